@@ -1,0 +1,96 @@
+//! The items that describe a site to the runtime, to cargo and to the CLI.
+
+use super::{Site, TUNING};
+use ktune_syntax::marker::Marker;
+use ktune_syntax::param::ParamType;
+use ktune_syntax::tokens::leaves;
+use proc_macro2::{Literal, TokenStream};
+use quote::{ToTokens, quote};
+use std::path::Path;
+use syn::Expr;
+
+impl Site<'_> {
+    pub(super) fn items(&self, root: &Path) -> TokenStream {
+        let tracked = self.files().into_iter().chain(self.shipped.tracked.map(str::to_owned));
+        let tracked = tracked.map(|file| root.join(file).to_string_lossy().into_owned());
+        let (description, marker) = (self.description(), TUNING.then(|| self.marker()));
+        quote! {
+            #(const _: &[u8] = ::core::include_bytes!(#tracked);)*
+            #description
+            #marker
+        }
+    }
+
+    fn description(&self) -> TokenStream {
+        let (glue, name) = (&self.glue, &self.name);
+        let params = self.space.strided().map(|(param, stride)| {
+            let (name, is_const, values) = (param.name(), param.is_const, param.values.iter().map(ToString::to_string));
+            let kind = match param.ty {
+                ParamType::Integer { .. } => quote!(Integer),
+                ParamType::F32 => quote!(F32),
+                ParamType::F64 => quote!(F64),
+                ParamType::Bool => quote!(Bool),
+                ParamType::Text => quote!(Text),
+            };
+            quote!(#glue::Param { name: #name, kind: #glue::Kind::#kind, is_const: #is_const, stride: #stride, values: &[#(#values),*] })
+        });
+        let clauses = self.options.require.iter().map(|expr| {
+            let (text, params, varies) =
+                (expr.to_token_stream().to_string(), self.space.mentioned_in(expr), self.varies(expr));
+            quote!(#glue::Clause { text: #text, params: #params, varies: #varies })
+        });
+        let kernels = self.kernels.iter().map(|kernel| {
+            let (path, entry) = (kernel.declared.path.value(), &kernel.declared.entry);
+            let (source, options) = (&kernel.source.text, &kernel.source.options);
+            let params = self.space.mask(|param| kernel.may_use(&param.name()));
+            quote!(#glue::KernelSource { path: #path, entry: #entry, options: &[#(#options),*], params: #params, source: #source })
+        });
+        let key = self.options.key.iter().map(|key| key.name());
+        let defines = self.options.defines.iter().map(|define| define.name());
+        let compiled = self.compiled_combinations().unwrap_or(vec![0]);
+        let tuned = self.shipped.table(glue);
+        quote! {
+            static __KTUNE_SITE: #glue::Site = #glue::Site {
+                package: ::core::env!("CARGO_PKG_NAME"),
+                name: #name,
+                params: &[#(#params),*],
+                clauses: &[#(#clauses),*],
+                key: &[#(#key),*],
+                defines: &[#(#defines),*],
+                kernels: &[#(#kernels),*],
+                compiled: &[#(#compiled),*],
+                tuned: #tuned,
+                slot: #glue::Slot::new(),
+            };
+        }
+    }
+
+    /// Whether the clause names anything but parameters, so that calls may disagree about it.
+    fn varies(&self, clause: &Expr) -> bool {
+        let words = leaves(clause.to_token_stream());
+        let is_fixed = |word: &str| {
+            !word.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                || ["as", "if", "else", "true", "false", "usize", "u32", "u64", "i32", "i64", "f32", "f64"]
+                    .contains(&word)
+                || self.options.params.iter().any(|param| param.ident == word)
+        };
+        let is_method =
+            |index: usize| index > 0 && words[index - 1] == "." && words.get(index + 1).is_some_and(|next| next == "(");
+        words.iter().enumerate().any(|(index, word)| !is_fixed(word) && !is_method(index))
+    }
+
+    fn marker(&self) -> TokenStream {
+        let written = proc_macro::Span::call_site();
+        let marker = Marker {
+            package: std::env::var("CARGO_PKG_NAME").unwrap_or_default(),
+            name: self.name.clone(),
+            file: written.local_file().map_or_else(|| written.file(), |file| file.to_string_lossy().into_owned()),
+            line: written.line(),
+            files: self.files(),
+            warnings: self.warnings(),
+        };
+        let bytes = marker.encode();
+        let (length, bytes) = (bytes.len(), Literal::byte_string(&bytes));
+        quote!(#[used] static __KTUNE_MARKER: [u8; #length] = *#bytes;)
+    }
+}

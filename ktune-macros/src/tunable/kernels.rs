@@ -1,0 +1,56 @@
+//! Reads a site's kernels, and notices parameters that they ignore.
+
+use super::Site;
+use ktune_syntax::kernel_source::KernelSource;
+use ktune_syntax::tokens::{leaves, words};
+use ktune_syntax::tunable::{self, Tunable};
+use quote::ToTokens;
+use std::path::Path;
+use syn::{Error, Result};
+
+pub struct Kernel<'a> {
+    pub declared: &'a tunable::Kernel,
+    pub source: KernelSource,
+}
+
+impl Kernel<'_> {
+    /// Whether the parameter `name` must be defined; configurations that differ in others share a build.
+    pub fn may_use(&self, name: &str) -> bool {
+        self.source.may_use(name) || words(&self.declared.entry).any(|word| word == name)
+    }
+}
+
+pub fn read<'a>(root: &Path, options: &'a Tunable) -> Result<Vec<Kernel<'a>>> {
+    let read = |declared: &'a tunable::Kernel| {
+        let source = KernelSource::read(root, &declared.path.value(), &declared.options);
+        Ok(Kernel { declared, source: source.map_err(|message| Error::new(declared.path.span(), message))? })
+    };
+    options.kernels.iter().map(read).collect()
+}
+
+impl Site<'_> {
+    /// The kernels and their includes, each once.
+    pub(super) fn files(&self) -> Vec<String> {
+        let mut files: Vec<_> = self.kernels.iter().flat_map(|kernel| kernel.source.files.clone()).collect();
+        files.sort();
+        files.dedup();
+        files
+    }
+
+    pub(super) fn warnings(&self) -> Vec<String> {
+        let body = leaves(self.function.block.to_token_stream());
+        let mut warnings = Vec::new();
+        for name in self.options.params.iter().map(|param| param.name()) {
+            let in_body = body.iter().flat_map(|leaf| words(leaf)).any(|word| word == name);
+            if let Some(kernel) = self.kernels.iter().find(|kernel| kernel.source.redefines(&name)) {
+                let path = kernel.declared.path.value();
+                warnings.push(format!(
+                    "`{path}` defines the parameter `{name}` itself, which overrides the tuned value; put that line under `#ifndef {name}`"
+                ));
+            } else if !in_body && !self.kernels.iter().any(|kernel| kernel.may_use(&name)) {
+                warnings.push(format!("the parameter `{name}` has no effect: neither the body nor a kernel uses it"));
+            }
+        }
+        warnings
+    }
+}

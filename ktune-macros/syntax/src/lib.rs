@@ -1,0 +1,10 @@
+//! What ktune's macros and its command line must agree on. Not a public API.
+
+pub mod kernel_source;
+pub mod marker;
+pub mod param;
+pub mod tokens;
+pub mod tunable;
+pub mod tuned;
+pub mod value;
+pub mod workload;

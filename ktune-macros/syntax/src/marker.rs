@@ -1,0 +1,51 @@
+//! The record that every site leaves in a tuning build.
+//!
+//! It tells the CLI of each site that was compiled, even one that a macro made and no workload reaches.
+
+/// Written backwards, so that a program which links this crate does not hold a marker by accident.
+const REVERSED_MAGIC: &[u8] = b"\x011 etis enutk\x01";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Marker {
+    pub package: String,
+    pub name: String,
+    /// Where the attribute is written, as rustc names the file.
+    pub file: String,
+    pub line: usize,
+    /// The kernels and their includes, from the crate root.
+    pub files: Vec<String>,
+    /// What looks wrong about the site; stable Rust gives macros no way to warn.
+    pub warnings: Vec<String>,
+}
+
+impl Marker {
+    /// The bytes that start every marker.
+    pub fn magic() -> Vec<u8> {
+        REVERSED_MAGIC.iter().rev().copied().collect()
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let (line, files, warnings) = (self.line.to_string(), self.files.join("\x02"), self.warnings.join("\x02"));
+        let fields = [&self.package, &self.name, &self.file, &line, &files, &warnings];
+        let mut bytes = Self::magic();
+        for field in fields {
+            bytes.extend(field.bytes().chain([0]));
+        }
+        bytes
+    }
+
+    /// Reads the marker that `bytes` starts with.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut fields = bytes.strip_prefix(Self::magic().as_slice())?.split(|&byte| byte == 0);
+        let mut next = || String::from_utf8(fields.next()?.to_vec()).ok();
+        let list = |text: String| text.split_terminator('\x02').map(str::to_owned).collect();
+        Some(Self {
+            package: next()?,
+            name: next()?,
+            file: next()?,
+            line: next()?.parse().ok()?,
+            files: list(next()?),
+            warnings: list(next()?),
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! One entry of `params(..)`: `[const] NAME [: Type] = values`.
+
+use crate::value::{Value, evaluate_list, ungrouped};
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream};
+use syn::{Error, Expr, Ident, Lit, Result, Token, Type};
+
+const INTEGERS: [(&str, i64, i64); 10] = [
+    ("usize", 0, i64::MAX),
+    ("u8", 0, u8::MAX as i64),
+    ("u16", 0, u16::MAX as i64),
+    ("u32", 0, u32::MAX as i64),
+    ("u64", 0, i64::MAX),
+    ("isize", i64::MIN, i64::MAX),
+    ("i8", i8::MIN as i64, i8::MAX as i64),
+    ("i16", i16::MIN as i64, i16::MAX as i64),
+    ("i32", i32::MIN as i64, i32::MAX as i64),
+    ("i64", i64::MIN, i64::MAX),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ParamType {
+    Integer { name: &'static str, least: i64, most: i64 },
+    F32,
+    F64,
+    Bool,
+    Text,
+}
+
+#[derive(Clone)]
+pub struct Param {
+    pub is_const: bool,
+    pub ident: Ident,
+    pub ty: ParamType,
+    /// Never empty; the first is the default.
+    pub values: Vec<Value>,
+}
+
+impl Param {
+    pub fn name(&self) -> String {
+        self.ident.unraw().to_string()
+    }
+}
+
+impl ParamType {
+    fn named(name: &str) -> Option<Self> {
+        match name {
+            "f32" => Some(Self::F32),
+            "f64" => Some(Self::F64),
+            "bool" => Some(Self::Bool),
+            "&str" | "&'staticstr" => Some(Self::Text),
+            _ => INTEGERS.iter().find(|(integer, ..)| *integer == name).map(|&(name, least, most)| Self::Integer {
+                name,
+                least,
+                most,
+            }),
+        }
+    }
+
+    fn declared(ty: &Type) -> Result<Self> {
+        Self::named(&crate::tokens::leaves(ty.to_token_stream()).concat()).ok_or_else(|| {
+            Error::new_spanned(ty, "a parameter is an integer of up to 64 bits, `f32`, `f64`, `bool` or `&str`")
+        })
+    }
+
+    fn inferred(first: &Value, written: &Expr) -> Self {
+        let suffix = match ungrouped(written) {
+            Expr::Unary(negated) => return Self::inferred(first, &negated.expr),
+            Expr::Lit(literal) if matches!(literal.lit, Lit::Int(_) | Lit::Float(_)) => literal.lit.suffix(),
+            _ => "",
+        };
+        Self::named(suffix).unwrap_or(match first {
+            Value::Bool(_) => Self::Bool,
+            Value::Int(_) => Self::Integer { name: "usize", least: 0, most: i64::MAX },
+            Value::Float(_) => Self::F64,
+            Value::Text(_) => Self::Text,
+        })
+    }
+
+    fn admit(self, param: &Ident, value: &Value) -> std::result::Result<(), String> {
+        let expected = match (self, value) {
+            (Self::Integer { name, least, most }, Value::Int(value)) if !(least..=most).contains(value) => {
+                return Err(format!(
+                    "{value} is not a `{name}`; give the parameter a type that holds it, as in `{param}: i64 = ..`"
+                ));
+            }
+            (Self::F32, Value::Float(value)) if (*value as f32).is_infinite() => "a finite `f32`",
+            (Self::F64, Value::Float(value)) if value.is_infinite() => "a finite `f64`",
+            (Self::Text, Value::Text(text)) if text.contains('\0') => "a string without NUL",
+            (Self::Integer { .. }, Value::Int(_))
+            | (Self::F32 | Self::F64, Value::Float(_))
+            | (Self::Bool, Value::Bool(_))
+            | (Self::Text, Value::Text(_)) => return Ok(()),
+            (Self::Integer { .. }, _) => "an integer",
+            (Self::F32 | Self::F64, _) => "a float such as `1.0`",
+            (Self::Bool, _) => "`true` or `false`",
+            (Self::Text, _) => "a string",
+        };
+        Err(format!("expected {expected}: all values of `{param}` have one type"))
+    }
+}
+
+impl Parse for Param {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        let is_const = input.parse::<Option<Token![const]>>()?.is_some();
+        let ident: Ident = input.parse().map_err(|_| input.error("expected a parameter, as in `BLOCK = [64, 128]`"))?;
+        let declared = match input.parse::<Option<Token![:]>>()? {
+            Some(_) => Some(ParamType::declared(&input.parse()?)?),
+            None => None,
+        };
+        if input.parse::<Option<Token![=]>>()?.is_none() {
+            return Err(Error::new(ident.span(), format!("give `{ident}` its values, as in `{ident} = [64, 128]`")));
+        }
+        let list: Expr = input.parse()?;
+        let written = evaluate_list(&list)?;
+        let Some((first, first_expr)) = written.first() else {
+            return Err(Error::new_spanned(&list, format!("`{ident}` has no values; list at least its default")));
+        };
+        let ty = declared.unwrap_or_else(|| ParamType::inferred(first, first_expr));
+        let mut values = Vec::new();
+        for (value, expr) in written {
+            ty.admit(&ident, &value).map_err(|message| Error::new_spanned(expr, message))?;
+            if values.contains(&value) {
+                return Err(Error::new_spanned(expr, format!("`{ident}` lists {value} twice; remove one")));
+            }
+            values.push(value);
+        }
+        Ok(Self { is_const, ident, ty, values })
+    }
+}

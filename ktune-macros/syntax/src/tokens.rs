@@ -1,0 +1,39 @@
+//! Token streams as flat lists of words, free of layout.
+
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+
+/// Every token of `stream` in order, with brackets as tokens of their own.
+pub fn leaves(stream: TokenStream) -> Vec<String> {
+    let mut found = Vec::new();
+    push_leaves(stream, &mut found);
+    found
+}
+
+fn push_leaves(stream: TokenStream, found: &mut Vec<String>) {
+    for tree in stream {
+        match tree {
+            TokenTree::Group(group) => {
+                let brackets = brackets(group.delimiter());
+                found.extend(brackets.map(|(open, _)| open.to_owned()));
+                push_leaves(group.stream(), found);
+                found.extend(brackets.map(|(_, close)| close.to_owned()));
+            }
+            leaf => found.push(leaf.to_string()),
+        }
+    }
+}
+
+/// The text that opens and closes a group, unless it is invisible.
+pub fn brackets(delimiter: Delimiter) -> Option<(&'static str, &'static str)> {
+    match delimiter {
+        Delimiter::Parenthesis => Some(("(", ")")),
+        Delimiter::Brace => Some(("{", "}")),
+        Delimiter::Bracket => Some(("[", "]")),
+        Delimiter::None => None,
+    }
+}
+
+/// The identifiers and numbers in C source or in a string literal.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}

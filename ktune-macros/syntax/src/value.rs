@@ -1,0 +1,160 @@
+//! Parameter values, evaluated without a compiler.
+
+use std::fmt;
+use syn::{BinOp, Error, Expr, Lit, RangeLimits, Result, UnOp};
+
+/// More values than this in one list is a mistyped range.
+const MOST_VALUES: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(String),
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(value) => value.fmt(f),
+            Self::Int(value) => value.fmt(f),
+            Self::Float(value) => value.fmt(f),
+            Self::Text(value) => value.fmt(f),
+        }
+    }
+}
+
+/// Looks through parentheses, and the invisible groups that `macro_rules!` adds.
+pub fn ungrouped(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) => ungrouped(&inner.expr),
+        Expr::Group(inner) => ungrouped(&inner.expr),
+        other => other,
+    }
+}
+
+/// Evaluates a literal, or integer arithmetic on literals.
+pub fn evaluate(expr: &Expr) -> Result<Value> {
+    match ungrouped(expr) {
+        Expr::Lit(literal) => match &literal.lit {
+            Lit::Bool(value) => Ok(Value::Bool(value.value)),
+            Lit::Str(value) => Ok(Value::Text(value.value())),
+            Lit::Int(value) if value.suffix().starts_with('f') => value.base10_parse().map(Value::Float),
+            Lit::Int(value) => value.base10_parse().map(Value::Int).map_err(|_| out_of_range(expr)),
+            Lit::Float(value) => value.base10_parse().map(Value::Float),
+            _ => Err(not_constant(expr)),
+        },
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => match evaluate(&unary.expr)? {
+            Value::Int(value) => value.checked_neg().map(Value::Int).ok_or_else(|| out_of_range(expr)),
+            Value::Float(value) => Ok(Value::Float(-value)),
+            _ => Err(not_constant(expr)),
+        },
+        Expr::Binary(binary) => {
+            let (left, right) = (integer(&binary.left)?, integer(&binary.right)?);
+            let power = || 2i64.checked_pow(right.try_into().ok()?);
+            let result = match binary.op {
+                BinOp::Add(_) => left.checked_add(right),
+                BinOp::Sub(_) => left.checked_sub(right),
+                BinOp::Mul(_) => left.checked_mul(right),
+                BinOp::Div(_) => left.checked_div(right),
+                BinOp::Rem(_) => left.checked_rem(right),
+                BinOp::Shl(_) => power().and_then(|power| left.checked_mul(power)),
+                BinOp::Shr(_) => power().map(|power| left.div_euclid(power)),
+                _ => return Err(not_constant(expr)),
+            };
+            result.map(Value::Int).ok_or_else(|| Error::new_spanned(expr, "this overflows or divides by zero"))
+        }
+        _ => Err(not_constant(expr)),
+    }
+}
+
+/// Evaluates a list or range; each value comes with the expression to blame for it.
+pub fn evaluate_list(expr: &Expr) -> Result<Vec<(Value, &Expr)>> {
+    let Expr::Array(list) = ungrouped(expr) else {
+        return range(expr).unwrap_or_else(|| {
+            Err(Error::new_spanned(expr, "expected a list such as `[64, 128]` or a range such as `1..=8`"))
+        });
+    };
+    let mut values = Vec::new();
+    for element in &list.elems {
+        match range(element) {
+            Some(range) => values.extend(range?),
+            None => values.push((evaluate(element)?, element)),
+        }
+    }
+    Ok(values)
+}
+
+fn range(expr: &Expr) -> Option<Result<Vec<(Value, &Expr)>>> {
+    let (bounds, step) = match ungrouped(expr) {
+        Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
+            (ungrouped(&call.receiver), call.args.first())
+        }
+        other => (other, None),
+    };
+    let Expr::Range(bounds) = bounds else { return None };
+    let expand = || {
+        let (Some(start), Some(end)) = (&bounds.start, &bounds.end) else {
+            return Err(Error::new_spanned(expr, "give the range both ends, as in `1..=8`"));
+        };
+        let stride = step.map_or(Ok(1), integer)?;
+        let Ok(stride @ 1..) = usize::try_from(stride) else {
+            return Err(Error::new_spanned(step, "the step must be 1 or more"));
+        };
+        let (start, end) = (integer(start)?, integer(end)?);
+        let closed = matches!(bounds.limits, RangeLimits::Closed(_));
+        let values = (start..=end).step_by(stride).filter(|&value| closed || value < end);
+        let values: Vec<_> = values.take(MOST_VALUES + 1).map(|value| (Value::Int(value), expr)).collect();
+        if values.len() > MOST_VALUES {
+            let message = format!("this range has over {MOST_VALUES} values; thin it with `(a..=b).step_by(n)`");
+            return Err(Error::new_spanned(expr, message));
+        }
+        Ok(values)
+    };
+    Some(expand())
+}
+
+fn integer(expr: &Expr) -> Result<i64> {
+    match evaluate(expr)? {
+        Value::Int(value) => Ok(value),
+        _ => Err(Error::new_spanned(expr, "expected an integer; write other values as plain literals")),
+    }
+}
+
+fn not_constant(expr: &Expr) -> Error {
+    let message = "write a literal, such as `64`, `1 << 6`, `0.5`, `true` or `\"float4\"`: \
+                   ktune reads these values without compiling, so it cannot see constants or calls";
+    Error::new_spanned(expr, message)
+}
+
+fn out_of_range(expr: &Expr) -> Error {
+    Error::new_spanned(expr, "a parameter's values must fit in an `i64`")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn list(text: &str) -> Result<String> {
+        let expr = syn::parse_str(text)?;
+        let values: Vec<_> = evaluate_list(&expr)?.iter().map(|(value, _)| value.to_string()).collect();
+        Ok(values.join(" "))
+    }
+
+    #[test]
+    fn lists_and_ranges_follow_rust() {
+        assert_eq!(list("[1 << 6, 2 * (3 + 1), -7 / 2, -7 >> 1, 0x10, 1_000]").unwrap(), "64 8 -3 -4 16 1000");
+        assert_eq!(list("1..4").unwrap(), "1 2 3");
+        assert_eq!(list("(32..=128).step_by(32)").unwrap(), "32 64 96 128");
+        assert_eq!(list("[8, 1..=3]").unwrap(), "8 1 2 3");
+        assert_eq!(list("[0.5, -1.0, 2f32]").unwrap(), "0.5 -1 2");
+    }
+
+    #[test]
+    fn impossible_values_are_refused() {
+        for text in ["[1 / 0]", "[1 << 70]", "0..", "0..1 << 40", "(0..4).step_by(0)", "[WARP]", "64"] {
+            assert!(list(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Opens CUDA devices for workloads.
+
+use super::{MOST_SHARED_BYTES, identity, nvrtc};
+use crate::backend::{Backend, Compiler, DeviceInfo, DeviceKind, Guarded, Lab, Mark, Opener, Region};
+use crate::error::Cause;
+use crate::tuner::{self, Output};
+use crate::{Element, Error, Result};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use cudarc::driver::{CudaContext, CudaEvent, CudaSlice, CudaStream, DevicePtr, result as raw};
+use std::any::Any;
+use std::ffi::c_void;
+use std::sync::{Arc, mpsc};
+
+const DRIVER_NAMES: &[&str] = if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+
+fn missing(cause: &str) -> Error {
+    Error::caused_by(
+        Cause::Environment,
+        format!("no CUDA device: {cause}; this needs an NVIDIA GPU and its driver, which `nvidia-smi` shows"),
+    )
+}
+
+/// cudarc panics when the driver is missing, so look first.
+fn start_driver() -> Result {
+    // SAFETY: the driver's initialisers have no preconditions.
+    let driver = DRIVER_NAMES.iter().find_map(|name| unsafe { libloading::Library::new(*name) }.ok());
+    let _loaded = driver.ok_or_else(|| missing(&format!("cannot load the library {}", DRIVER_NAMES.join(" or "))))?;
+    raw::init().map_err(|error| missing(&format!("the driver does not start ({:?})", error.0)))
+}
+
+fn describe(index: u32) -> Result<DeviceInfo> {
+    let device = raw::device::get(index as i32)?;
+    // SAFETY: `device` came from the driver.
+    let attribute = |attribute| unsafe { raw::device::get_attribute(device, attribute) };
+    let capability = (
+        attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+        attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+    );
+    let mut version = 0;
+    // SAFETY: the pointer is to one integer.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
+    let uuid = raw::device::get_uuid(device)?.bytes.map(|byte| byte.to_ne_bytes()[0]);
+    Ok(DeviceInfo {
+        backend: CudaStream::NAME.to_owned(),
+        index,
+        identity: identity(raw::device::get_name(device)?, capability),
+        kind: DeviceKind::Gpu,
+        driver: format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
+        uuid: format!("{:032x}", u128::from_be_bytes(uuid)),
+        compute_units: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
+        // SAFETY: `device` came from the driver.
+        memory_bytes: unsafe { raw::device::total_mem(device)? } as u64,
+    })
+}
+
+impl Opener for Arc<CudaStream> {
+    type Backend = CudaStream;
+    type Buffer<T: Element> = CudaSlice<T>;
+
+    fn backend(&self) -> &CudaStream {
+        self
+    }
+
+    fn devices() -> Result<Vec<DeviceInfo>> {
+        start_driver()?;
+        match raw::device::get_count()? {
+            0 => Err(missing("the driver lists none")),
+            count => (0..count as u32).map(describe).collect(),
+        }
+    }
+
+    fn open(device: &DeviceInfo) -> Result<(Self, Arc<dyn Lab>)> {
+        start_driver()?;
+        let compiler = nvrtc::version()?;
+        // On the default stream alone, cudarc adds no events of its own around launches.
+        let stream = CudaContext::new(device.index as usize)?.default_stream();
+        Ok((stream.clone(), Arc::new(Stream { stream, compiler })))
+    }
+
+    fn upload<T: Element>(&self, values: &[T]) -> Result<(CudaSlice<T>, Option<Guarded>)> {
+        let bytes = tuner::to_bytes(values);
+        self.context().bind_to_thread()?;
+        // SAFETY: the allocation is new, is filled before any use, and is owned by the slice alone.
+        let (address, slice) = unsafe {
+            let address = raw::malloc_sync(bytes.len() + Guarded::ZONE_BYTES)?;
+            let slice = self.upgrade_device_ptr(address, values.len());
+            raw::memcpy_htod_sync(address, &bytes)?;
+            (address, slice)
+        };
+        let id = allocation_id(address);
+        let guarded = Guarded {
+            body: Region { handle: address, offset: 0, len: bytes.len() },
+            // A slice frees the address that it starts at, so nothing can come before it.
+            before: None,
+            after: Region { handle: address, offset: bytes.len(), len: Guarded::ZONE_BYTES },
+            is_alive: Box::new(move || id.is_some() && allocation_id(address) == id),
+        };
+        Ok((slice, Some(guarded)))
+    }
+
+    fn compiler(device: &DeviceInfo) -> Result<Compiler> {
+        let architecture = device.identity.architecture.clone();
+        Ok(Box::new(move |unit| Ok(nvrtc::compile(unit, &architecture)?.into_artifact())))
+    }
+}
+
+/// The driver gives every allocation a number that it never uses again.
+fn allocation_id(address: sys::CUdeviceptr) -> Option<u64> {
+    let mut id = 0u64;
+    // SAFETY: this attribute is one 64-bit integer, and a freed address is an error, not a fault.
+    let status = unsafe {
+        sys::cuPointerGetAttribute(
+            (&raw mut id).cast(),
+            sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID,
+            address,
+        )
+    };
+    status.result().ok().map(|()| id)
+}
+
+impl<T: Element> Output<Arc<CudaStream>> for CudaSlice<T> {
+    type Element = T;
+    type Values = Vec<T>;
+
+    fn region(&self) -> Result<Option<Region>> {
+        Ok(Some(Region { handle: self.device_ptr(self.stream()).0, offset: 0, len: self.num_bytes() }))
+    }
+}
+
+struct Stream {
+    stream: Arc<CudaStream>,
+    compiler: String,
+}
+
+impl Stream {
+    fn bound(&self) -> Result<sys::CUstream> {
+        self.stream.context().bind_to_thread()?;
+        Ok(self.stream.cu_stream())
+    }
+
+    fn attribute(&self, attribute: Attribute) -> usize {
+        self.stream.context().attribute(attribute).unwrap_or(0) as usize
+    }
+}
+
+fn address(region: Region) -> sys::CUdeviceptr {
+    region.handle + region.offset as u64
+}
+
+impl Lab for Stream {
+    fn allocate(&self, len: usize) -> Result<(Region, Box<dyn Any>)> {
+        // SAFETY: the lab's memory is written before it is read.
+        let slice = unsafe { self.stream.alloc::<u8>(len)? };
+        let handle = slice.device_ptr(&self.stream).0;
+        Ok((Region { handle, offset: 0, len }, Box::new(slice)))
+    }
+
+    fn read(&self, from: Region, into: &mut [u8]) -> Result {
+        // SAFETY: a region names live memory, and `into` stays borrowed until the stream has finished.
+        unsafe { raw::memcpy_dtoh_async(into, address(from), self.bound()?)? };
+        self.finish()
+    }
+
+    fn copy(&self, from: Region, to: Region) -> Result {
+        // SAFETY: regions name live memory, and callers copy between equal lengths.
+        unsafe { raw::memcpy_dtod_async(address(to), address(from), from.len.min(to.len), self.bound()?) }
+            .map_err(Error::from)
+    }
+
+    fn fill(&self, region: Region, byte: u8) -> Result {
+        // SAFETY: a region names live memory.
+        unsafe { raw::memset_d8_async(address(region), byte, region.len, self.bound()?) }.map_err(Error::from)
+    }
+
+    fn finish(&self) -> Result {
+        // The whole context, in case a site left work on a stream of its own.
+        Ok(self.stream.context().synchronize()?)
+    }
+
+    fn mark(&self) -> Result<Mark> {
+        Ok(Mark::Device(Box::new(self.stream.record_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT))?)))
+    }
+
+    fn seconds_between(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        Ok(f64::from(start.event::<CudaEvent>()?.elapsed_ms(end.event()?)?) * 1e-3)
+    }
+
+    fn close_gate(&self) -> Result<Option<Box<dyn FnOnce() + Send>>> {
+        unsafe extern "C" fn wait(gate: *mut c_void) {
+            // SAFETY: the driver calls this once, with the box that was leaked below.
+            let _ = unsafe { Box::<mpsc::Receiver<()>>::from_raw(gate.cast()) }.recv();
+        }
+        let (opener, gate) = mpsc::channel::<()>();
+        // SAFETY: `wait` makes no CUDA calls, and owns its argument.
+        unsafe { raw::stream::launch_host_function(self.bound()?, wait, Box::into_raw(Box::new(gate)).cast())? };
+        Ok(Some(Box::new(move || drop(opener))))
+    }
+
+    fn cache_bytes(&self) -> usize {
+        self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)
+    }
+
+    fn limits(&self) -> String {
+        let threads = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+        let registers = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
+        let bytes = self.attribute(MOST_SHARED_BYTES);
+        format!(
+            "the device's limits are {threads} threads, {registers} registers and {bytes} bytes of shared memory in a block"
+        )
+    }
+
+    fn compiler(&self) -> String {
+        self.compiler.clone()
+    }
+}

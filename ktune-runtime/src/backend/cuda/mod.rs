@@ -1,0 +1,82 @@
+//! CUDA, through cudarc 0.19.
+
+mod lab;
+mod nvrtc;
+
+use super::{AsDevice, Attached, Backend, Device, Identity, Program, Unit};
+use crate::Result;
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as MOST_SHARED_BYTES;
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as DYNAMIC_SHARED_BYTES;
+use cudarc::driver::{CudaContext, CudaFunction, CudaStream};
+use cudarc::nvrtc::Ptx;
+use std::any::Any;
+use std::sync::Arc;
+
+impl Device for Arc<CudaStream> {}
+
+#[diagnostic::do_not_recommend]
+impl AsDevice for CudaStream {
+    type Device = Self;
+
+    #[inline]
+    fn as_device(&self) -> &Self {
+        self
+    }
+}
+
+impl Backend for CudaStream {
+    const NAME: &'static str = "cuda";
+    type Kernel = CudaFunction;
+
+    #[inline]
+    fn token(&self) -> usize {
+        self.context().cu_ctx() as usize
+    }
+
+    fn queue_id(&self) -> usize {
+        self.token() ^ self.cu_stream() as usize
+    }
+
+    fn attach(&self) -> Result<Box<dyn Attached>> {
+        Ok(Box::new(self.context().clone()))
+    }
+
+    #[inline]
+    fn share(kernel: &CudaFunction) -> Result<CudaFunction> {
+        Ok(kernel.clone())
+    }
+}
+
+impl Attached for Arc<CudaContext> {
+    fn identity(&self) -> Result<Identity> {
+        Ok(identity(self.name()?, self.compute_capability()?))
+    }
+
+    fn context_id(&self) -> [usize; 2] {
+        [self.cu_ctx() as usize, 0]
+    }
+
+    fn build(&self, unit: &Unit, artifact: Option<&[u8]>) -> Result<Box<dyn Program>> {
+        let compiled = match artifact {
+            Some(bytes) => nvrtc::Compiled::from_artifact(bytes)?,
+            None => nvrtc::compile(unit, &self.identity()?.architecture)?,
+        };
+        let function = self.load_module(Ptx::from_binary(compiled.image))?.load_function(&compiled.symbol)?;
+        // Without this, launches that ask for over 48 KB of dynamic shared memory are refused.
+        let spare = self.attribute(MOST_SHARED_BYTES)? - function.shared_size_bytes()?;
+        if spare > 0 {
+            function.set_attribute(DYNAMIC_SHARED_BYTES, spare)?;
+        }
+        Ok(Box::new(function))
+    }
+}
+
+impl Program for CudaFunction {
+    fn kernel(&self) -> Result<Box<dyn Any>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+fn identity(name: String, (major, minor): (i32, i32)) -> Identity {
+    Identity { name, architecture: format!("sm_{major}{minor}"), vendor: "NVIDIA".to_owned() }
+}

@@ -1,0 +1,166 @@
+//! Plain Rust on the CPU.
+
+use super::{
+    Attached, Backend, Compiler, Device, DeviceInfo, DeviceKind, Guarded, Identity, Lab, Mark, Opener, Program, Region,
+    Unit,
+};
+use crate::{Element, Error, Result};
+use std::any::Any;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// The CPU: the device of a site that names none. Its buffers are `Vec<T>`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Host;
+
+impl Device for Host {}
+
+impl Backend for Host {
+    const NAME: &'static str = "host";
+    type Kernel = Infallible;
+
+    #[inline]
+    fn token(&self) -> usize {
+        0
+    }
+
+    fn queue_id(&self) -> usize {
+        0
+    }
+
+    fn attach(&self) -> Result<Box<dyn Attached>> {
+        Ok(Box::new(Self))
+    }
+
+    fn share(kernel: &Infallible) -> Result<Infallible> {
+        Ok(*kernel)
+    }
+}
+
+impl Attached for Host {
+    fn identity(&self) -> Result<Identity> {
+        let (name, vendor) = processor();
+        Ok(Identity { name, architecture: std::env::consts::ARCH.to_owned(), vendor })
+    }
+
+    fn context_id(&self) -> [usize; 2] {
+        [0, 0]
+    }
+
+    fn build(&self, _: &Unit, _: Option<&[u8]>) -> Result<Box<dyn Program>> {
+        Err(plain_rust())
+    }
+}
+
+impl Opener for Host {
+    type Backend = Self;
+    type Buffer<T: Element> = Vec<T>;
+
+    fn backend(&self) -> &Self {
+        self
+    }
+
+    fn devices() -> Result<Vec<DeviceInfo>> {
+        Ok(vec![DeviceInfo {
+            backend: Self::NAME.to_owned(),
+            index: 0,
+            identity: Self.identity()?,
+            kind: DeviceKind::Cpu,
+            driver: String::new(),
+            uuid: String::new(),
+            compute_units: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
+            memory_bytes: 0,
+        }])
+    }
+
+    fn open(_: &DeviceInfo) -> Result<(Self, Arc<dyn Lab>)> {
+        Ok((Self, Arc::new(Self)))
+    }
+
+    fn upload<T: Element>(&self, values: &[T]) -> Result<(Vec<T>, Option<Guarded>)> {
+        Ok((values.to_vec(), None))
+    }
+
+    fn compiler(_: &DeviceInfo) -> Result<Compiler> {
+        Err(plain_rust())
+    }
+}
+
+impl Lab for Host {
+    fn allocate(&self, _: usize) -> Result<(Region, Box<dyn Any>)> {
+        Err(plain_rust())
+    }
+
+    fn read(&self, _: Region, _: &mut [u8]) -> Result {
+        Err(plain_rust())
+    }
+
+    fn copy(&self, _: Region, _: Region) -> Result {
+        Err(plain_rust())
+    }
+
+    fn fill(&self, _: Region, _: u8) -> Result {
+        Err(plain_rust())
+    }
+
+    fn finish(&self) -> Result {
+        Ok(())
+    }
+
+    fn mark(&self) -> Result<Mark> {
+        Ok(Mark::Host(Instant::now()))
+    }
+
+    fn seconds_between(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        match (start, end) {
+            (Mark::Host(start), Mark::Host(end)) => Ok(end.duration_since(*start).as_secs_f64()),
+            _ => Err(plain_rust()),
+        }
+    }
+
+    fn close_gate(&self) -> Result<Option<Box<dyn FnOnce() + Send>>> {
+        Ok(None)
+    }
+
+    fn cache_bytes(&self) -> usize {
+        0
+    }
+
+    fn limits(&self) -> String {
+        String::new()
+    }
+
+    fn compiler(&self) -> String {
+        "rustc".to_owned()
+    }
+}
+
+fn plain_rust() -> Error {
+    Error::new("the host has no kernels and no device memory")
+}
+
+/// The processor's name and vendor.
+#[cfg(target_arch = "x86_64")]
+fn processor() -> (String, String) {
+    use std::arch::x86_64::__cpuid;
+    let text = |words: &[u32]| {
+        let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        String::from_utf8_lossy(&bytes).trim_matches([' ', '\0']).to_owned()
+    };
+    let vendor = __cpuid(0);
+    let brand =
+        [0x8000_0002, 0x8000_0003, 0x8000_0004].map(__cpuid).map(|leaf| [leaf.eax, leaf.ebx, leaf.ecx, leaf.edx]);
+    (text(brand.as_flattened()), text(&[vendor.ebx, vendor.edx, vendor.ecx]))
+}
+
+/// The processor's name and vendor. Arm cores give numbers, not names, and only Linux passes them on.
+#[cfg(not(target_arch = "x86_64"))]
+fn processor() -> (String, String) {
+    let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let field = |name: &str| {
+        cpuinfo.lines().find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim())).unwrap_or("")
+    };
+    let (vendor, part) = (field("CPU implementer"), field("CPU part"));
+    (format!("{} CPU {vendor} {part}", std::env::consts::ARCH).trim().to_owned(), vendor.to_owned())
+}

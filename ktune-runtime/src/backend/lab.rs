@@ -1,0 +1,107 @@
+//! What a workload needs of a device beyond launching: opening it, raw memory, and a clock.
+
+use super::{Backend, Identity, Unit};
+use crate::{Element, Result};
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// In order of preference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DeviceKind {
+    Gpu,
+    Accelerator,
+    Cpu,
+    Simulator,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeviceInfo {
+    pub backend: String,
+    /// Its place among its backend's devices.
+    pub index: u32,
+    pub identity: Identity,
+    pub kind: DeviceKind,
+    pub driver: String,
+    /// The same for one piece of hardware through every backend, where the driver tells.
+    pub uuid: String,
+    pub compute_units: u32,
+    pub memory_bytes: u64,
+}
+
+pub trait Opener: Sized + 'static {
+    type Backend: Backend;
+    type Buffer<T: Element>: crate::tuner::Output<Self, Element = T, Values = Vec<T>>;
+
+    fn backend(&self) -> &Self::Backend;
+    /// Never empty: with no device, the error says what was tried and what to install.
+    fn devices() -> Result<Vec<DeviceInfo>>;
+    fn open(device: &DeviceInfo) -> Result<(Self, Arc<dyn Lab>)>;
+    /// A buffer that holds `values`, and the guard zones around it.
+    fn upload<T: Element>(&self, values: &[T]) -> Result<(Self::Buffer<T>, Option<Guarded>)>;
+    /// Something that turns a unit into an artifact for [`Attached::build`](super::Attached::build).
+    fn compiler(device: &DeviceInfo) -> Result<Compiler>;
+}
+
+pub type Compiler = Box<dyn Fn(&Unit) -> Result<Vec<u8>>>;
+
+/// Bytes of device memory.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Region {
+    pub handle: u64,
+    pub offset: usize,
+    pub len: usize,
+}
+
+/// A buffer that the workload owns, between zones that no kernel may write.
+pub struct Guarded {
+    pub body: Region,
+    pub before: Option<Region>,
+    pub after: Region,
+    /// Whether the workload still holds the buffer. Ask only while the queue is idle.
+    pub is_alive: Box<dyn Fn() -> bool>,
+}
+
+impl Guarded {
+    /// No device asks for a buffer's start to be aligned more strictly.
+    pub const ZONE_BYTES: usize = 4096;
+}
+
+/// A point in a queue's work.
+pub enum Mark {
+    Host(Instant),
+    Device(Box<dyn Any + Send>),
+}
+
+pub trait Lab: Send + Sync {
+    /// Memory that lives as long as the returned owner.
+    fn allocate(&self, len: usize) -> Result<(Region, Box<dyn Any>)>;
+    /// Waits for the queue's earlier work.
+    fn read(&self, from: Region, into: &mut [u8]) -> Result;
+    fn copy(&self, from: Region, to: Region) -> Result;
+    fn fill(&self, region: Region, byte: u8) -> Result;
+    fn finish(&self) -> Result;
+
+    fn mark(&self) -> Result<Mark>;
+    /// Ask after [`finish`](Self::finish).
+    fn seconds_between(&self, start: &Mark, end: &Mark) -> Result<f64>;
+    /// Holds back all later work until the returned function is called, from any thread.
+    fn close_gate(&self) -> Result<Option<Box<dyn FnOnce() + Send>>>;
+    /// How much must be written to empty the device's cache; 0 on a CPU.
+    fn cache_bytes(&self) -> usize;
+    /// The limits that a refused launch may have hit, as a phrase.
+    fn limits(&self) -> String;
+    /// The kernel compiler's name and version.
+    fn compiler(&self) -> String;
+}
+
+#[cfg(any(feature = "cudarc-019", feature = "opencl3-012"))]
+impl Mark {
+    pub(super) fn event<E: 'static>(&self) -> Result<&E> {
+        match self {
+            Self::Device(event) => event.downcast_ref(),
+            Self::Host(_) => None,
+        }
+        .ok_or_else(|| "this mark is from another device".into())
+    }
+}

@@ -1,0 +1,101 @@
+//! The kinds of device. Each has a half that ships (compile and load) and a lab, which only workloads use.
+#![allow(missing_docs, reason = "sealed: only `Device` and `Host` can be named from outside")]
+
+#[cfg(feature = "cudarc-019")]
+mod cuda;
+mod host;
+mod lab;
+#[cfg(feature = "opencl3-012")]
+mod opencl;
+mod unit;
+
+pub use host::Host;
+pub use lab::{Compiler, DeviceInfo, DeviceKind, Guarded, Lab, Mark, Opener, Region};
+pub use unit::Unit;
+
+use crate::Result;
+use std::any::Any;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// A queue or stream that sites run on: opencl3's `CommandQueue`, cudarc's `Arc<CudaStream>`, or [`Host`].
+///
+/// It is sealed; name it to write code that is generic over a [`Tuner`](crate::Tuner).
+pub trait Device: Opener {}
+
+pub trait Backend: Sized + 'static {
+    const NAME: &'static str;
+    type Kernel: 'static;
+
+    /// Equal for two devices that can share kernels, for as long as an attachment to either lives.
+    fn token(&self) -> usize;
+    /// Tells this queue from others on the same device.
+    fn queue_id(&self) -> usize;
+    fn attach(&self) -> Result<Box<dyn Attached>>;
+    /// Another handle to the same kernel, without allocating.
+    fn share(kernel: &Self::Kernel) -> Result<Self::Kernel>;
+}
+
+/// What the generated module knows a device by. An unknown architecture is empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Identity {
+    pub name: String,
+    pub architecture: String,
+    pub vendor: String,
+}
+
+/// An owned hold on a device, through which kernels are built.
+pub trait Attached {
+    fn identity(&self) -> Result<Identity>;
+    /// Equal for attachments that can share programs, for as long as such a program lives.
+    fn context_id(&self) -> [usize; 2];
+    /// Compiles `unit`, or loads `artifact` if another process has compiled it already.
+    fn build(&self, unit: &Unit, artifact: Option<&[u8]>) -> Result<Box<dyn Program>>;
+}
+
+pub trait Program: Send {
+    /// The backend's kernel type, for the calling thread.
+    fn kernel(&self) -> Result<Box<dyn Any>>;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "ktune cannot run kernels on a `{Self}`",
+    label = "not a queue or stream",
+    note = "`device` is opencl3's `CommandQueue` or cudarc's `Arc<CudaStream>`",
+    note = "if it is one, enable the feature `opencl3-012` or `cudarc-019` of ktune-runtime, and use that version of the crate"
+)]
+pub trait AsDevice {
+    type Device: Backend;
+    fn as_device(&self) -> &Self::Device;
+}
+
+macro_rules! through_pointer {
+    ($($pointer:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: AsDevice> AsDevice for $pointer {
+            type Device = T::Device;
+
+            #[inline]
+            fn as_device(&self) -> &T::Device {
+                T::as_device(self)
+            }
+        }
+    )*};
+}
+
+through_pointer!(&T, &mut T, Box<T>, Rc<T>, Arc<T>);
+
+/// Every backend in this build, with its devices or the reason why it has none.
+#[cfg(feature = "tuning")]
+pub fn installed() -> Vec<(&'static str, Result<Vec<DeviceInfo>>)> {
+    fn of<D: Device>() -> (&'static str, Result<Vec<DeviceInfo>>) {
+        (D::Backend::NAME, D::devices())
+    }
+    vec![
+        #[cfg(feature = "cudarc-019")]
+        of::<Arc<cudarc::driver::CudaStream>>(),
+        #[cfg(feature = "opencl3-012")]
+        of::<opencl3::command_queue::CommandQueue>(),
+        of::<Host>(),
+    ]
+}

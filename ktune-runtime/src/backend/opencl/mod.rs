@@ -1,0 +1,142 @@
+//! OpenCL, through opencl3 0.12.
+
+mod lab;
+
+use super::{AsDevice, Attached, Backend, Device, Identity, Program, Unit};
+use crate::{Error, Result};
+use opencl3::command_queue::{CommandQueue, retain_command_queue};
+use opencl3::context::{Context, context::retain_context};
+use opencl3::error_codes::{CL_INVALID_KERNEL_NAME, ClError};
+use opencl3::kernel::{Kernel, retain_kernel};
+use std::any::Any;
+
+type ClDevice = opencl3::device::Device;
+type ClProgram = opencl3::program::Program;
+
+impl Device for CommandQueue {}
+
+#[diagnostic::do_not_recommend]
+impl AsDevice for CommandQueue {
+    type Device = Self;
+
+    #[inline]
+    fn as_device(&self) -> &Self {
+        self
+    }
+}
+
+impl Backend for CommandQueue {
+    const NAME: &'static str = "opencl";
+    type Kernel = Kernel;
+
+    #[inline]
+    fn token(&self) -> usize {
+        self.get() as usize
+    }
+
+    fn queue_id(&self) -> usize {
+        self.token()
+    }
+
+    fn attach(&self) -> Result<Box<dyn Attached>> {
+        Ok(Box::new(Queue::retain(self)?))
+    }
+
+    #[inline]
+    fn share(kernel: &Kernel) -> Result<Kernel> {
+        // SAFETY: `kernel` is live, and the new `Kernel` releases the reference taken here.
+        unsafe { retain_kernel(kernel.get()) }.map_err(ClError)?;
+        Ok(Kernel::new(kernel.get()))
+    }
+}
+
+/// A reference of our own to the user's queue, so that its address cannot come to mean another.
+struct Queue {
+    queue: CommandQueue,
+    context: Context,
+    device: ClDevice,
+}
+
+impl Queue {
+    fn retain(queue: &CommandQueue) -> Result<Self> {
+        let (context, device) = (queue.context()?, ClDevice::new(queue.device()?));
+        // SAFETY: a live queue keeps its context alive, and the wrapper releases the reference taken here.
+        unsafe { retain_context(context) }.map_err(ClError)?;
+        let context = Context::new(context, &[device.id()]);
+        // SAFETY: `queue` is live, and the wrapper releases the reference taken here.
+        unsafe { retain_command_queue(queue.get()) }.map_err(ClError)?;
+        Ok(Self { queue: CommandQueue::new(queue.get(), queue.max_work_item_dimensions()), context, device })
+    }
+
+    fn compile(&self, unit: &Unit, artifact: Option<&[u8]>) -> Result<ClProgram> {
+        let devices = [self.device.id()];
+        let mut program = match artifact {
+            // SAFETY: the device belongs to the context, and the artifact was built for it.
+            Some(binary) => unsafe { ClProgram::create_from_binary(&self.context, &devices, &[binary])? },
+            None => ClProgram::create_from_source(&self.context, &unit.text())?,
+        };
+        match program.build(&devices, &unit.options.join(" ")) {
+            Ok(()) => Ok(program),
+            Err(error) => {
+                let log = program.get_build_log(self.device.id()).ok().filter(|log| !log.trim().is_empty());
+                Err(unit.failed_to_compile(&log.unwrap_or_else(|| error.to_string())))
+            }
+        }
+    }
+}
+
+impl Attached for Queue {
+    fn identity(&self) -> Result<Identity> {
+        identity(&self.device)
+    }
+
+    fn context_id(&self) -> [usize; 2] {
+        [self.context.get() as usize, self.device.id() as usize]
+    }
+
+    fn build(&self, unit: &Unit, artifact: Option<&[u8]>) -> Result<Box<dyn Program>> {
+        let program = self.compile(unit, artifact)?;
+        let kernel = Kernel::create(&program, &unit.entry).map_err(|error| match error.0 {
+            CL_INVALID_KERNEL_NAME => unit.failed_to_compile(&format!(
+                "it has no kernel `{}`, only `{}`; name the right one with `entry = \"..\"`",
+                unit.entry,
+                program.kernel_names().replace(';', "`, `"),
+            )),
+            _ => error.into(),
+        })?;
+        // Some drivers end the process at such a launch instead of refusing it.
+        let (needed, limit) = (kernel.get_local_mem_size(self.device.id())?, self.device.local_mem_size()?);
+        if needed > limit {
+            return Err(Error::new(format!(
+                "`{}` needs {needed} bytes of local memory, over the device's limit of {limit}",
+                unit.entry
+            )));
+        }
+        Ok(Box::new(Built { program, entry: unit.entry.clone() }))
+    }
+}
+
+struct Built {
+    program: ClProgram,
+    entry: String,
+}
+
+impl Program for Built {
+    fn kernel(&self) -> Result<Box<dyn Any>> {
+        Ok(Box::new(Kernel::create(&self.program, &self.entry)?))
+    }
+}
+
+fn identity(device: &ClDevice) -> Result<Identity> {
+    let name = device.name()?.trim().to_owned();
+    let nvidia = || {
+        Some(format!("sm_{}{}", device.compute_capability_major_nv().ok()?, device.compute_capability_minor_nv().ok()?))
+    };
+    let architecture = if device.extensions()?.contains("cl_nv_device_attribute_query") {
+        nvidia()
+    } else {
+        // AMD names a device by its architecture and features, as in `gfx90a:sramecc+:xnack-`.
+        name.split(':').next().filter(|name| name.starts_with("gfx")).map(str::to_owned)
+    };
+    Ok(Identity { name, architecture: architecture.unwrap_or_default(), vendor: device.vendor()?.trim().to_owned() })
+}

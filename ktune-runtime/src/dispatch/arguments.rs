@@ -1,0 +1,100 @@
+//! The values of `key(..)` and `defines(..)` at a call.
+#![allow(missing_docs, reason = "macro glue")]
+
+use crate::site::Kind;
+use std::borrow::Cow;
+
+#[diagnostic::on_unimplemented(
+    message = "a `key` must be an integer, not `{Self}`",
+    label = "not an integer",
+    note = "write `name = <an integer expression>`, such as `n = xs.len()`; other kinds of value belong in `defines(..)`"
+)]
+pub trait Key {
+    fn to_key(&self) -> i64;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a define must be a string, number or `bool`, not `{Self}`",
+    label = "cannot be written in C",
+    note = "for a type, give its name in C, as in `defines(T = \"float\")`"
+)]
+pub trait Define {
+    fn setting(&self) -> Setting<'_>;
+}
+
+/// A define's value, which compares without being formatted.
+#[derive(Clone, PartialEq)]
+pub enum Setting<'a> {
+    Integer(i128),
+    F32(u32),
+    F64(u64),
+    Text(Cow<'a, str>),
+}
+
+impl Setting<'_> {
+    pub(crate) fn to_static(&self) -> Setting<'static> {
+        match *self {
+            Self::Integer(value) => Setting::Integer(value),
+            Self::F32(bits) => Setting::F32(bits),
+            Self::F64(bits) => Setting::F64(bits),
+            Self::Text(ref text) => Setting::Text(text.to_string().into()),
+        }
+    }
+
+    pub(crate) fn to_c(&self) -> String {
+        match *self {
+            Self::Integer(value) => value.to_string(),
+            Self::F32(bits) => Kind::F32.define(&f32::from_bits(bits).to_string()),
+            Self::F64(bits) => Kind::F64.define(&f64::from_bits(bits).to_string()),
+            Self::Text(ref text) => text.to_string(),
+        }
+    }
+}
+
+macro_rules! integers {
+    ($($integer:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Key for $integer {
+            #[inline]
+            fn to_key(&self) -> i64 {
+                (*self as i128).min(i64::MAX.into()) as i64
+            }
+        }
+
+        defines!($integer, |value| Setting::Integer(*value as i128));
+    )*};
+}
+
+macro_rules! defines {
+    ($ty:ty, |$value:ident| $setting:expr) => {
+        #[diagnostic::do_not_recommend]
+        impl Define for $ty {
+            #[inline]
+            fn setting(&self) -> Setting<'_> {
+                let $value = self;
+                $setting
+            }
+        }
+    };
+}
+
+integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize bool);
+defines!(f32, |value| Setting::F32(value.to_bits()));
+defines!(f64, |value| Setting::F64(value.to_bits()));
+defines!(str, |value| Setting::Text(value.into()));
+defines!(String, |value| Setting::Text(value.into()));
+defines!(Cow<'_, str>, |value| Setting::Text(Cow::Borrowed(value)));
+
+#[diagnostic::do_not_recommend]
+impl<T: Key + ?Sized> Key for &T {
+    fn to_key(&self) -> i64 {
+        T::to_key(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Define + ?Sized> Define for &T {
+    fn setting(&self) -> Setting<'_> {
+        T::setting(self)
+    }
+}

@@ -1,0 +1,119 @@
+//! Each thread's memory of a site on one device with one set of defines.
+//!
+//! It is per thread because an OpenCL kernel holds its arguments, and so that no lock is needed.
+
+use super::Setting;
+use super::select::Selector;
+use crate::Result;
+use crate::backend::Attached;
+use crate::site::Site;
+use std::any::Any;
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// A binding keeps its queue alive, so a program that makes a queue per call must not collect them.
+const MOST_BINDINGS_PER_SITE: usize = 64;
+
+thread_local! {
+    static BINDINGS: RefCell<Vec<Vec<Rc<Binding>>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A site's index in every thread's table, given out at its first call.
+#[derive(Default)]
+pub struct Slot(AtomicUsize);
+
+impl Slot {
+    #[allow(missing_docs, reason = "macro glue")]
+    pub const fn new() -> Self {
+        Self(AtomicUsize::new(0))
+    }
+
+    #[inline]
+    fn index(&self) -> usize {
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        match self.0.load(Relaxed) {
+            0 => {
+                let fresh = NEXT.fetch_add(1, Relaxed);
+                self.0.compare_exchange(0, fresh, Relaxed, Relaxed).err().unwrap_or(fresh)
+            }
+            index => index,
+        }
+    }
+}
+
+/// A configuration, a kernel's index in the site, and the backend's kernel.
+type Loaded = (u64, usize, Box<dyn Any>);
+
+pub struct Binding {
+    token: usize,
+    settings: Vec<Setting<'static>>,
+    defines: Vec<String>,
+    selector: Selector,
+    pub(super) kernels: RefCell<Vec<Loaded>>,
+    pub(super) device: Box<dyn Attached>,
+}
+
+impl Binding {
+    pub fn defines(&self) -> &[String] {
+        &self.defines
+    }
+
+    pub fn selector(&self) -> &Selector {
+        &self.selector
+    }
+}
+
+#[inline]
+pub fn find(
+    site: &'static Site,
+    backend: &str,
+    token: usize,
+    settings: &[Setting<'_>],
+    attach: &dyn Fn() -> Result<Box<dyn Attached>>,
+) -> Result<Rc<Binding>> {
+    let slot = site.slot.index();
+    let known = BINDINGS.try_with(|table| {
+        table.borrow().get(slot)?.iter().find(|binding| binding.token == token && binding.settings == settings).cloned()
+    });
+    match known {
+        Ok(Some(binding)) => Ok(binding),
+        _ => bind(site, backend, token, settings, attach()?),
+    }
+}
+
+#[cold]
+fn bind(
+    site: &'static Site,
+    backend: &str,
+    token: usize,
+    settings: &[Setting<'_>],
+    device: Box<dyn Attached>,
+) -> Result<Rc<Binding>> {
+    let defines: Vec<_> = settings.iter().map(Setting::to_c).collect();
+    let binding = Rc::new(Binding {
+        token,
+        settings: settings.iter().map(Setting::to_static).collect(),
+        selector: Selector::new(site, backend, &device.identity()?, &defines),
+        defines,
+        kernels: RefCell::default(),
+        device,
+    });
+    // While a thread ends its table is gone; the call still works, uncached.
+    let _ = BINDINGS.try_with(|table| {
+        let (mut table, slot) = (table.borrow_mut(), site.slot.index());
+        if table.len() <= slot {
+            table.resize_with(slot + 1, Vec::new);
+        }
+        if table[slot].len() == MOST_BINDINGS_PER_SITE {
+            table[slot].remove(0);
+        }
+        table[slot].push(binding.clone());
+    });
+    Ok(binding)
+}
+
+#[cfg(feature = "tuning")]
+pub fn forget_bindings() {
+    BINDINGS.take();
+}

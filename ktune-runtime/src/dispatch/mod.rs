@@ -1,0 +1,103 @@
+//! What a site does on every call: choose a configuration, and hand out its kernels.
+
+mod arguments;
+mod binding;
+mod kernel;
+mod refusal;
+mod scope;
+mod select;
+
+pub use arguments::{Define, Key, Setting};
+pub use binding::Slot;
+pub use kernel::KernelHandle;
+pub use refusal::{Returns, ReturnsError, ReturnsOther};
+pub use scope::{Choice, Override, explain};
+pub use select::Step;
+
+#[cfg(feature = "tuning")]
+pub(crate) use {binding::forget_bindings, kernel::forget_programs};
+
+use crate::backend::Backend;
+use crate::site::{Require, Site};
+use crate::{Error, Result};
+use binding::Binding;
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+/// One call of a site, from its prologue to its return.
+pub struct Call<D> {
+    site: &'static Site,
+    chosen: Result<(Rc<Binding>, u64)>,
+    #[cfg(feature = "tuning")]
+    _span: Option<crate::worker::hook::Span>,
+    device: PhantomData<fn() -> D>,
+}
+
+/// Chooses the configuration for one call. Once warm it takes no lock and allocates nothing.
+#[inline]
+pub fn enter<D: Backend>(
+    site: &'static Site,
+    device: &D,
+    defines: &[Setting<'_>],
+    key: &[i64],
+    require: Require<'_>,
+) -> Call<D> {
+    #[cfg(feature = "tuning")]
+    let mut span = None;
+    let chosen = binding::find(site, D::NAME, device.token(), defines, &|| device.attach()).and_then(|binding| {
+        let overridden = scope::overridden(site, require).transpose()?;
+        #[cfg(feature = "tuning")]
+        let overridden = overridden.or_else(|| {
+            let visit = crate::worker::hook::Visit {
+                site,
+                backend: D::NAME,
+                queue: device.queue_id(),
+                defines: binding.defines(),
+                key,
+                require,
+            };
+            crate::worker::hook::intercept(&visit, &mut span)
+        });
+        let (config, step) = match overridden {
+            Some(config) => (config, Step::Override),
+            None => binding.selector().select(site, key, require)?,
+        };
+        scope::record(site, config, step);
+        Ok((binding, config))
+    });
+    Call {
+        site,
+        chosen,
+        #[cfg(feature = "tuning")]
+        _span: span,
+        device: PhantomData,
+    }
+}
+
+#[allow(missing_docs, reason = "macro glue")]
+impl<D> Call<D> {
+    #[inline]
+    pub fn config(&self) -> u64 {
+        self.chosen.as_ref().map_or(0, |(_, config)| *config)
+    }
+
+    #[inline]
+    pub fn kernel(&self, index: usize) -> KernelHandle<'_, D> {
+        KernelHandle { call: self, index }
+    }
+
+    /// Why there is no configuration for this call, if there is none.
+    #[inline]
+    pub fn refusal(&self) -> Option<&Error> {
+        self.chosen.as_ref().err()
+    }
+
+    /// The last resort of a site that cannot return an error. One with kernels fails in `load` instead.
+    #[inline]
+    #[track_caller]
+    pub fn panic_if_refused(&self) {
+        if let Some(error) = self.refusal().filter(|_| self.site.kernels.is_empty()) {
+            panic!("{error}");
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Lets a caller see which configuration a site chose, or choose it.
+
+use super::Step;
+use crate::site::{Require, Site};
+use crate::{Error, Result};
+use std::cell::{Cell, RefCell};
+use std::fmt;
+
+thread_local! {
+    /// How many scopes are open on this thread: all that an ordinary call looks at.
+    static OPEN: Cell<usize> = const { Cell::new(0) };
+    static SCOPES: RefCell<Vec<Scope>> = const { RefCell::new(Vec::new()) };
+}
+
+enum Scope {
+    Override(Override),
+    Explain(Vec<Choice>),
+}
+
+/// Runs a site in a configuration of the caller's choosing.
+///
+/// Parameters that are not [`set`](Self::set) have their defaults. `require` still holds: a call that
+/// breaks it fails, as does one whose override names a parameter or value that the site does not list.
+///
+/// ```
+/// #[ktune::tunable(params(CHUNK = [64, 256]))]
+/// fn chunk() -> usize { CHUNK }
+///
+/// assert_eq!(ktune::Override::new("chunk").set("CHUNK", 256).run(chunk), 256);
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "an override does nothing until `run`"]
+pub struct Override {
+    site: String,
+    values: Vec<(String, String)>,
+}
+
+impl Override {
+    /// The default configuration of the site named `site`.
+    pub fn new(site: &str) -> Self {
+        Self { site: site.to_owned(), values: Vec::new() }
+    }
+
+    /// Gives `param` one of its listed values.
+    pub fn set(mut self, param: &str, value: impl fmt::Display) -> Self {
+        self.values.retain(|(known, _)| known != param);
+        self.values.push((param.to_owned(), value.to_string()));
+        self
+    }
+
+    /// Applies to every call of the site that `calls` makes on this thread.
+    pub fn run<R>(&self, calls: impl FnOnce() -> R) -> R {
+        within(Scope::Override(self.clone()), calls).0
+    }
+
+    fn config(&self, site: &Site, require: Require<'_>) -> Result<u64> {
+        let refuse = |cause: String| Error::new(format!("cannot override site `{}`: {cause}", site.name));
+        let mut config = 0;
+        for (name, value) in &self.values {
+            let param = site.params.iter().find(|param| param.name == name);
+            let param = param
+                .ok_or_else(|| refuse(format!("it has no parameter `{name}`; its default is {}", site.describe(0))))?;
+            let digit = param.values.iter().position(|listed| listed == value);
+            let digit = digit
+                .ok_or_else(|| refuse(format!("`{name}` cannot be {value}; it lists {}", param.values.join(", "))))?;
+            config += digit as u64 * param.stride;
+        }
+        match site.broken_clause(config, require) {
+            Some(clause) => Err(refuse(format!("{} breaks `{}`", site.describe(config), clause.text))),
+            None if site.is_compiled(config) => Ok(config),
+            None => Err(refuse(format!(
+                "{} is not built in; of `const` values, only the default and the winners are",
+                site.describe(config)
+            ))),
+        }
+    }
+}
+
+/// The configuration that one call ran, and why.
+#[derive(Clone, Copy)]
+pub struct Choice {
+    site: &'static Site,
+    config: u64,
+    step: Step,
+}
+
+impl Choice {
+    /// The site's name.
+    pub fn site(&self) -> &str {
+        self.site.name
+    }
+
+    /// The rule that chose.
+    pub fn step(&self) -> Step {
+        self.step
+    }
+
+    /// Each parameter's name and value.
+    pub fn params(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.site.params.iter().map(|param| (param.name, param.value(self.config)))
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} ({})", self.site.name, self.site.describe(self.config), self.step)
+    }
+}
+
+impl fmt::Debug for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Runs `calls`, and also returns what each site that it called on this thread chose.
+///
+/// ```
+/// #[ktune::tunable(params(CHUNK = [64, 256]))]
+/// fn chunk() -> usize { CHUNK }
+///
+/// let (_, choices) = ktune::explain(chunk);
+/// assert_eq!(choices[0].to_string(), "chunk: CHUNK=64 (the default)");
+/// ```
+pub fn explain<R>(calls: impl FnOnce() -> R) -> (R, Vec<Choice>) {
+    within(Scope::Explain(Vec::new()), calls)
+}
+
+fn within<R>(scope: Scope, calls: impl FnOnce() -> R) -> (R, Vec<Choice>) {
+    struct Close;
+    impl Drop for Close {
+        fn drop(&mut self) {
+            SCOPES.with_borrow_mut(Vec::pop);
+            OPEN.set(OPEN.get() - 1);
+        }
+    }
+    SCOPES.with_borrow_mut(|scopes| scopes.push(scope));
+    OPEN.set(OPEN.get() + 1);
+    let _close = Close;
+    let result = calls();
+    SCOPES.with_borrow_mut(|scopes| match scopes.last_mut() {
+        Some(Scope::Explain(choices)) => (result, std::mem::take(choices)),
+        _ => (result, Vec::new()),
+    })
+}
+
+#[inline]
+pub fn overridden(site: &Site, require: Require<'_>) -> Option<Result<u64>> {
+    if OPEN.get() == 0 {
+        return None;
+    }
+    // Cloned, since `require` is the user's code and may call a site of its own.
+    let innermost = SCOPES.with_borrow(|scopes| {
+        scopes.iter().rev().find_map(|scope| match scope {
+            Scope::Override(wanted) if wanted.site == site.name => Some(wanted.clone()),
+            _ => None,
+        })
+    });
+    Some(innermost?.config(site, require))
+}
+
+#[inline]
+pub fn record(site: &'static Site, config: u64, step: Step) {
+    if OPEN.get() == 0 {
+        return;
+    }
+    SCOPES.with_borrow_mut(|scopes| {
+        for scope in scopes {
+            if let Scope::Explain(choices) = scope {
+                choices.push(Choice { site, config, step });
+            }
+        }
+    });
+}

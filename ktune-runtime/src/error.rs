@@ -1,0 +1,97 @@
+//! The one error type of sites and workloads.
+
+use std::fmt;
+
+/// What sites and workloads return.
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+/// A failure of ktune, of a driver, or of the code in a site or workload.
+///
+/// `?` converts cudarc's and opencl3's errors, I/O errors and strings; [`Error::new`] takes any other.
+pub struct Error {
+    cause: Cause,
+    inner: Box<dyn std::error::Error + Send + Sync>,
+}
+
+/// Who is to blame, which decides whether a failure is held against a candidate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "tuning"), allow(dead_code))]
+pub(crate) enum Cause {
+    Compile,
+    /// A missing driver, library or device.
+    Environment,
+    Other,
+}
+
+impl Error {
+    /// Wraps any error or message.
+    pub fn new(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self { cause: Cause::Other, inner: error.into() }
+    }
+
+    /// The wrapped error, if it is a `T`, such as cudarc's `DriverError`.
+    pub fn downcast_ref<T: std::error::Error + 'static>(&self) -> Option<&T> {
+        self.inner.downcast_ref()
+    }
+
+    pub(crate) fn caused_by(cause: Cause, message: impl Into<String>) -> Self {
+        Self { cause, inner: message.into().into() }
+    }
+
+    #[cfg_attr(not(feature = "tuning"), allow(dead_code))]
+    pub(crate) fn cause(&self) -> Cause {
+        self.cause
+    }
+
+    /// A copy that keeps the message but not the wrapped type.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self::caused_by(self.cause, self.to_string())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.inner, f)
+    }
+}
+
+/// The same as `Display`, so that a compiler's log is readable when `main` returns it.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.inner, f)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.inner.source()
+    }
+}
+
+macro_rules! wraps {
+    ($($(#[$condition:meta])? $source:ty,)*) => {$(
+        $(#[$condition])?
+        impl From<$source> for Error {
+            fn from(error: $source) -> Self {
+                Self::new(error)
+            }
+        }
+    )*};
+}
+
+wraps! {
+    String,
+    &str,
+    std::io::Error,
+    std::num::TryFromIntError,
+    Box<dyn std::error::Error + Send + Sync>,
+    #[cfg(feature = "opencl3-012")] opencl3::error_codes::ClError,
+    #[cfg(feature = "cudarc-019")] cudarc::driver::DriverError,
+    #[cfg(feature = "cudarc-019")] cudarc::nvrtc::CompileError,
+}
+
+impl From<Box<dyn std::error::Error>> for Error {
+    fn from(error: Box<dyn std::error::Error>) -> Self {
+        Self::new(error.to_string())
+    }
+}

@@ -1,0 +1,88 @@
+//! Mark a kernel launch as tunable, and run the winners that `cargo ktune` found.
+//!
+//! [`macro@tunable`] marks the function that launches a kernel. A [`macro@workload`] makes inputs and
+//! calls it. `cargo ktune` searches, and writes `ktune/tuned.rs`, which the next build reads.
+//!
+//! ```
+//! #[ktune::tunable(params(const LANES = [1, 4, 16]), key(n = xs.len()))]
+//! fn sum(xs: &[f32]) -> f32 {
+//!     let (chunks, rest) = xs.as_chunks::<LANES>();
+//!     let lanes = chunks.iter().fold([0.0; LANES], |sums, chunk| std::array::from_fn(|i| sums[i] + chunk[i]));
+//!     lanes.iter().chain(rest).sum()
+//! }
+//!
+//! #[ktune::workload(cases(n = [1 << 10, 1 << 20]))]
+//! fn tune_sum(t: &ktune::Tuner<ktune::Host>, n: usize) -> ktune::Result {
+//!     let xs = t.random::<f32>(n);
+//!     t.tune(&mut 0.0, |total| *total = sum(&xs))
+//! }
+//!
+//! assert_eq!(sum(&[1.0, 2.0]), 3.0);
+//! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `opencl3-012` | Sites on an opencl3 0.12 `CommandQueue` |
+//! | `cudarc-019` | Sites on a cudarc 0.19 `Arc<CudaStream>` |
+//! | `half-2` | `f16` and `bf16` from half 2 as buffer elements |
+
+mod backend;
+mod dispatch;
+mod error;
+#[cfg(feature = "tuning")]
+mod protocol;
+mod site;
+mod tuner;
+#[cfg(feature = "tuning")]
+mod worker;
+
+pub use backend::{Device, Host};
+pub use dispatch::{Choice, KernelHandle, Override, Step, explain};
+pub use error::{Error, Result};
+pub use tuner::{Element, Number, Outputs, Tuner, Tuning};
+
+/// Marks a function or method as a site: something whose parameters `cargo ktune` chooses.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `device = expr` | The queue or stream; its type selects the backend. Without it the site is plain Rust. |
+/// | `kernels(name = "path")` | A [`KernelHandle`] named `name`. Long form: `name(path = , entry = , options = [..], compiler = )`. |
+/// | `params([const] NAME [: Type] = values)` | A local in the body and a define in the kernels. The first value is the default. |
+/// | `require(expr, ..)` | Conditions over parameters and arguments. They hold while tuning and at every call. |
+/// | `key(arg, name = expr)` | The integers that the best choice depends on. |
+/// | `defines(NAME = expr)` | Untuned defines, such as the element type. Each value is tuned on its own. |
+/// | `name = ".."` | The site's name; by default the function's. |
+pub use ktune_macros::tunable;
+
+/// Marks a function that makes inputs and calls sites, for `cargo ktune` to drive.
+///
+/// Its first argument is the [`Tuner`]. `cases(a = [..], b = [..])` gives values to the others, and
+/// the workload runs once for each combination. Like a test, it exists only under `cfg(test)`.
+pub use ktune_macros::workload;
+
+/// Makes a `#[repr(C)]` struct of numbers an [`trait@Element`].
+///
+/// ```
+/// #[derive(Clone, Copy, ktune::Element)]
+/// #[repr(C)]
+/// struct Particle {
+///     position: [f32; 3],
+///     id: u32,
+/// }
+/// ```
+pub use ktune_macros::Element;
+
+/// What the macros and `cargo ktune` rely on. It changes without notice.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::backend::{AsDevice, Host};
+    pub use crate::dispatch::{Define, Key, Returns, ReturnsError, ReturnsOther, Slot, enter};
+    pub use crate::site::{Clause, Failed, KernelSource, Kind, Param, Site, TunedDevice, Winner};
+    pub use crate::tuner::{Axis, Element, Layout, Outcome, Random, case_values, run_workload};
+
+    #[cfg(feature = "tuning")]
+    pub mod tuning {
+        pub use crate::backend::{DeviceInfo, DeviceKind, Identity, Unit, installed};
+        pub use crate::protocol::*;
+    }
+}

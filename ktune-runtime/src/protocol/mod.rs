@@ -1,0 +1,195 @@
+//! What the CLI and a worker say to each other over the worker's standard streams.
+//!
+//! The worker prints a greeting line and sends [`Reply::Hello`]. From then on each request gets one
+//! reply, or [`Reply::Failed`], which `Compiling` and `Compiled` may precede.
+#![allow(missing_docs, reason = "shared with the CLI alone")]
+
+mod wire;
+
+pub use wire::{receive, send};
+
+use crate::backend::{DeviceInfo, DeviceKind, Identity, Unit};
+use crate::site::Kind;
+use wire::{Wire, wire};
+
+/// Raise it with any change to the messages.
+pub const VERSION: u32 = 1;
+/// Followed by the protocol's version, a space, the library's version and a line end.
+pub const GREETING: &str = "\u{1}ktune worker ";
+/// Set in a workload's environment to make it a worker.
+pub const WORKER_VARIABLE: &str = "KTUNE_WORKER";
+
+#[derive(Clone, Debug)]
+pub enum Request {
+    Devices,
+    /// Compiles for another worker; needs no `Open`.
+    Compile {
+        device: DeviceInfo,
+        unit: Unit,
+    },
+    Open {
+        device: DeviceInfo,
+    },
+    /// Runs the workload on a case, up to its first stop: a call of `tune`.
+    Enter {
+        case: u32,
+    },
+    /// Runs on to the next stop, or to the end of the case.
+    Leave,
+    /// Finds what the stop's call reaches, and the valid configurations of each.
+    Survey,
+    /// Establishes what is right at this stop. The requests below need it.
+    Reference,
+    /// Runs the defaults again, to learn whether a candidate has damaged the worker.
+    Recheck,
+    Check {
+        candidate: Candidate,
+        inputs_too: bool,
+        artifacts: Vec<Artifact>,
+    },
+    Calibrate {
+        candidate: Candidate,
+        is_alone: bool,
+    },
+    Time {
+        candidate: Candidate,
+        timing: Timing,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    /// Each case as names and `Debug` values.
+    Hello {
+        backend: String,
+        cases: Vec<Vec<(String, String)>>,
+    },
+    Devices {
+        devices: Vec<DeviceInfo>,
+    },
+    Artifact {
+        bytes: Vec<u8>,
+    },
+    Opened {
+        compiler: String,
+    },
+    Stopped,
+    CaseEnded,
+    Surveyed {
+        targets: Vec<Target>,
+        failure: Option<Failure>,
+    },
+    Referenced {
+        is_explicit: bool,
+        input_digest: u64,
+    },
+    Passed,
+    Calibrated {
+        timing: Timing,
+    },
+    Timed {
+        seconds: f64,
+        gate_held: bool,
+    },
+    Compiling,
+    Compiled,
+    Failed {
+        failure: Failure,
+    },
+}
+
+/// A unit, and what compiling it gave.
+pub type Artifact = (Unit, Result<Vec<u8>, Failure>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    Wrong,
+    Compile,
+    /// The call returned an error, and the device is well.
+    Launch,
+    /// A panic or a device fault: the worker must not be used again.
+    Crash,
+    /// A missing driver, library or device. No candidate is to blame.
+    Environment,
+    /// The workload cannot be tuned as it is written.
+    Workload,
+}
+
+/// A site, with one value for each of its defines and keys.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TargetId {
+    pub package: String,
+    pub site: String,
+    pub defines: Vec<(String, String)>,
+    pub key: Vec<(String, i64)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub id: TargetId,
+    pub params: Vec<ParamInfo>,
+    /// Each with only the untuned defines, and the parameters that it needs, one bit each.
+    pub kernels: Vec<(Unit, u64)>,
+    /// The configurations that satisfy `require`, ascending.
+    pub valid: Vec<u64>,
+    pub clauses: Vec<String>,
+    /// Whether other calls might find other configurations valid.
+    pub validity_varies: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ParamInfo {
+    pub name: String,
+    pub kind: Kind,
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Candidate {
+    pub target: TargetId,
+    pub config: u64,
+}
+
+/// How one sample is taken. It is the same for all of a target's candidates, so that they compare.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timing {
+    /// Calls between two marks. Over 1 only where a second call changes nothing.
+    pub batch: u32,
+    /// Pairs of marks, each after a restore; the sample is their mean.
+    pub repeats: u32,
+    pub gated: bool,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+wire!(enum Request {
+    0 Devices, 1 Compile { device, unit }, 2 Open { device }, 3 Enter { case }, 4 Leave, 5 Survey, 6 Reference, 7 Recheck,
+    8 Check { candidate, inputs_too, artifacts }, 9 Calibrate { candidate, is_alone }, 10 Time { candidate, timing },
+});
+wire!(enum Reply {
+    0 Hello { backend, cases }, 1 Devices { devices }, 2 Artifact { bytes }, 3 Opened { compiler }, 4 Stopped, 5 CaseEnded,
+    6 Surveyed { targets, failure }, 7 Referenced { is_explicit, input_digest }, 8 Passed, 9 Calibrated { timing },
+    10 Timed { seconds, gate_held }, 11 Compiling, 12 Compiled, 13 Failed { failure },
+});
+wire!(enum FailureKind { 0 Wrong, 1 Compile, 2 Launch, 3 Crash, 4 Environment, 5 Workload });
+wire!(enum DeviceKind { 0 Gpu, 1 Accelerator, 2 Cpu, 3 Simulator });
+wire!(enum Kind { 0 Integer, 1 F32, 2 F64, 3 Bool, 4 Text });
+wire!(struct Failure { kind, message });
+wire!(struct TargetId { package, site, defines, key });
+wire!(struct Target { id, params, kernels, valid, clauses, validity_varies });
+wire!(struct ParamInfo { name, kind, values });
+wire!(struct Candidate { target, config });
+wire!(struct Timing { batch, repeats, gated });
+wire!(struct Unit { defines, path, entry, options, source });
+wire!(struct Identity { name, architecture, vendor });
+wire!(struct DeviceInfo { backend, index, identity, kind, driver, uuid, compute_units, memory_bytes });

@@ -1,0 +1,171 @@
+//! What `#[tunable]` records about a site.
+//!
+//! A configuration is a mixed-radix number whose last parameter varies fastest; 0 is the default.
+#![allow(missing_docs, reason = "macro glue")]
+
+use crate::backend::Unit;
+use crate::dispatch::Slot;
+use std::ops::ControlFlow;
+
+/// Tests one clause of `require` on one configuration, with the call's own arguments.
+pub type Require<'a> = &'a dyn Fn(usize, u64) -> bool;
+
+pub struct Site {
+    pub package: &'static str,
+    pub name: &'static str,
+    pub params: &'static [Param],
+    pub clauses: &'static [Clause],
+    pub key: &'static [&'static str],
+    pub defines: &'static [&'static str],
+    pub kernels: &'static [KernelSource],
+    /// The combinations of `const` parameters that this build holds code for, ascending.
+    pub compiled: &'static [u64],
+    pub tuned: &'static [TunedDevice],
+    pub slot: Slot,
+}
+
+pub struct Param {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub is_const: bool,
+    pub stride: u64,
+    /// As `Display` prints them.
+    pub values: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Integer,
+    F32,
+    F64,
+    Bool,
+    Text,
+}
+
+pub struct Clause {
+    pub text: &'static str,
+    /// The parameters that it reads, one bit each.
+    pub params: u64,
+    /// Whether it also reads anything else.
+    pub varies: bool,
+}
+
+pub struct KernelSource {
+    pub path: &'static str,
+    pub entry: &'static str,
+    pub options: &'static [&'static str],
+    /// The parameters that can change its code, one bit each.
+    pub params: u64,
+    pub source: &'static str,
+}
+
+pub struct TunedDevice {
+    pub backend: &'static str,
+    pub name: &'static str,
+    pub architecture: &'static str,
+    pub vendor: &'static str,
+    pub winners: &'static [Winner],
+    pub failed: &'static [Failed],
+}
+
+pub struct Winner {
+    pub defines: &'static [&'static str],
+    pub key: &'static [i64],
+    pub general: bool,
+    pub config: u64,
+}
+
+pub struct Failed {
+    pub defines: &'static [&'static str],
+    pub config: u64,
+}
+
+impl Kind {
+    /// How a value, as `Display` prints it, is written in C.
+    pub fn define(self, value: &str) -> String {
+        match (self, value.parse::<f64>()) {
+            (Self::Bool, _) => u8::from(value == "true").to_string(),
+            (Self::F32, Ok(number)) => format!("{number:?}f"),
+            (Self::F64, Ok(number)) => format!("{number:?}"),
+            _ => value.to_owned(),
+        }
+    }
+}
+
+impl Param {
+    pub(crate) fn digit(&self, config: u64) -> u64 {
+        config / self.stride % self.values.len() as u64
+    }
+
+    pub(crate) fn value(&self, config: u64) -> &'static str {
+        self.values[self.digit(config) as usize]
+    }
+}
+
+impl Site {
+    /// `config` with all but its `const` parameters at their defaults.
+    #[inline]
+    pub fn const_part(&self, config: u64) -> u64 {
+        self.params.iter().filter(|param| param.is_const).map(|param| param.digit(config) * param.stride).sum()
+    }
+
+    pub(crate) fn is_compiled(&self, config: u64) -> bool {
+        self.compiled.binary_search(&self.const_part(config)).is_ok()
+    }
+
+    /// The first clause that `config` breaks.
+    #[inline]
+    pub(crate) fn broken_clause(&self, config: u64, require: Require<'_>) -> Option<&Clause> {
+        self.clauses.iter().enumerate().find(|(index, _)| !require(*index, config)).map(|(_, clause)| clause)
+    }
+
+    /// Visits the configurations that satisfy `require`, in ascending order.
+    pub(crate) fn each_valid<B>(
+        &self,
+        require: Require<'_>,
+        visit: &mut dyn FnMut(u64) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        self.extend(0, 0, 0, require, visit)
+    }
+
+    /// Tests each clause once the parameters it reads are fixed, which prunes whole subtrees. Clauses
+    /// still run in the order written, so that an earlier one can guard a later one's division.
+    fn extend<B>(
+        &self,
+        fixed: usize,
+        config: u64,
+        mut passed: usize,
+        require: Require<'_>,
+        visit: &mut dyn FnMut(u64) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        while self.clauses.get(passed).is_some_and(|clause| clause.params.unbounded_shr(fixed as u32) == 0) {
+            if !require(passed, config) {
+                return ControlFlow::Continue(());
+            }
+            passed += 1;
+        }
+        let Some(param) = self.params.get(fixed) else { return visit(config) };
+        (0..param.values.len() as u64)
+            .try_for_each(|digit| self.extend(fixed + 1, config + digit * param.stride, passed, require, visit))
+    }
+
+    /// `BLOCK=64 TILE=4`
+    pub(crate) fn describe(&self, config: u64) -> String {
+        self.params.iter().map(|param| format!("{}={}", param.name, param.value(config))).collect::<Vec<_>>().join(" ")
+    }
+
+    /// What the compiler is given for one kernel in one configuration.
+    pub(crate) fn unit(&self, kernel: usize, defines: &[String], config: u64) -> Unit {
+        let kernel = &self.kernels[kernel];
+        let untuned = self.defines.iter().zip(defines).map(|(name, value)| (name.to_string(), value.clone()));
+        let used = self.params.iter().enumerate().filter(|(position, _)| kernel.params >> position & 1 == 1);
+        let tuned = used.map(|(_, param)| (param.name.to_owned(), param.kind.define(param.value(config))));
+        Unit {
+            path: kernel.path.to_owned(),
+            entry: kernel.entry.to_owned(),
+            options: kernel.options.iter().map(ToString::to_string).collect(),
+            defines: untuned.chain(tuned).collect(),
+            source: kernel.source.to_owned(),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! The types that buffers hold, and how they lie in memory.
+
+use super::Random;
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// What a buffer can hold: any integer or float, `bool`, an array of elements, or a struct that
+/// derives [`Element`](macro@crate::Element). The feature `half-2` adds `f16` and `bf16`.
+///
+/// # Safety
+/// Implement it only by deriving it.
+#[diagnostic::on_unimplemented(
+    message = "a ktune buffer cannot hold `{Self}`",
+    note = "for a struct of numbers, add `#[derive(Clone, Copy, ktune::Element)]` and `#[repr(C)]`",
+    note = "for `f16` and `bf16`, enable the feature `half-2` of ktune-runtime"
+)]
+pub unsafe trait Element: Copy + 'static {
+    /// Lists every byte that is not padding.
+    #[doc(hidden)]
+    fn describe(layout: &mut Layout);
+
+    #[doc(hidden)]
+    fn random(source: &mut Random) -> Self;
+}
+
+/// An integer or float, for [`Tuner::random_in`](crate::Tuner::random_in).
+pub trait Number: Element + PartialOrd {
+    #[doc(hidden)]
+    fn random_in(source: &mut Random, range: &Range<Self>) -> Self;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "half-2"), allow(dead_code))]
+pub(crate) enum Scalar {
+    Signed,
+    Unsigned,
+    Bool,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Field {
+    /// As in `.position[2]`; empty for a plain number.
+    pub path: String,
+    pub bytes: Range<usize>,
+    pub scalar: Scalar,
+}
+
+/// The numbers in one element.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub(crate) size: usize,
+    pub(crate) fields: Vec<Field>,
+}
+
+impl Layout {
+    pub(crate) fn of<T: Element>() -> Self {
+        let mut layout = Self { size: size_of::<T>(), fields: Vec::new() };
+        T::describe(&mut layout);
+        layout
+    }
+
+    /// Adds the numbers of a member that starts at `offset`.
+    pub fn nest<T: Element>(&mut self, offset: usize, label: &str) {
+        self.fields.extend(Self::of::<T>().fields.into_iter().map(|Field { path, bytes, scalar }| Field {
+            path: format!("{label}{path}"),
+            bytes: bytes.start + offset..bytes.end + offset,
+            scalar,
+        }));
+    }
+
+    fn whole(&mut self, scalar: Scalar) {
+        self.fields.push(Field { path: String::new(), bytes: 0..self.size, scalar });
+    }
+}
+
+/// The bytes of `values`, with zeros for padding.
+pub(crate) fn to_bytes<T: Element>(values: &[T]) -> Cow<'_, [u8]> {
+    let layout = Layout::of::<T>();
+    // SAFETY: callers ask only for ranges inside `values` that hold fields, which are initialised.
+    let view =
+        |start: usize, len: usize| unsafe { std::slice::from_raw_parts(values.as_ptr().cast::<u8>().add(start), len) };
+    if layout.fields.iter().map(|field| field.bytes.len()).sum::<usize>() == layout.size {
+        return Cow::Borrowed(view(0, size_of_val(values)));
+    }
+    let mut bytes = vec![0; size_of_val(values)];
+    for (index, element) in bytes.chunks_exact_mut(layout.size).enumerate() {
+        for Field { bytes, .. } in &layout.fields {
+            element[bytes.clone()].copy_from_slice(view(index * layout.size + bytes.start, bytes.len()));
+        }
+    }
+    Cow::Owned(bytes)
+}
+
+pub(crate) fn from_bytes<T: Element>(bytes: &[u8]) -> Vec<T> {
+    let layout = Layout::of::<T>();
+    let mut bytes = Cow::Borrowed(bytes);
+    for field in layout.fields.iter().filter(|field| field.scalar == Scalar::Bool) {
+        bytes
+            .to_mut()
+            .iter_mut()
+            .skip(field.bytes.start)
+            .step_by(layout.size)
+            .for_each(|byte| *byte = u8::from(*byte != 0));
+    }
+    // SAFETY: each chunk is one element long, any bits make a number, and every `bool` is now 0 or 1.
+    bytes.chunks_exact(layout.size.max(1)).map(|chunk| unsafe { chunk.as_ptr().cast::<T>().read_unaligned() }).collect()
+}
+
+pub(crate) fn zeros<T: Element>(len: usize) -> Vec<T> {
+    // SAFETY: an element is made of numbers and `bool`s, for which zero is a value.
+    vec![unsafe { std::mem::zeroed() }; len]
+}
+
+macro_rules! integers {
+    ($scalar:ident: $($integer:ty)*) => {$(
+        // SAFETY: an integer has no padding.
+        #[diagnostic::do_not_recommend]
+        unsafe impl Element for $integer {
+            fn describe(layout: &mut Layout) {
+                layout.whole(Scalar::$scalar);
+            }
+
+            fn random(source: &mut Random) -> Self {
+                source.wide_bits() as Self
+            }
+        }
+
+        impl Number for $integer {
+            fn random_in(source: &mut Random, range: &Range<Self>) -> Self {
+                range.start.wrapping_add((source.wide_bits() % range.end.abs_diff(range.start) as u128) as Self)
+            }
+        }
+    )*};
+}
+
+integers!(Signed: i8 i16 i32 i64 i128 isize);
+integers!(Unsigned: u8 u16 u32 u64 u128 usize);
+
+macro_rules! float {
+    ($scalar:ident: $float:ty, $narrow:expr) => {
+        // SAFETY: a float has no padding.
+        #[diagnostic::do_not_recommend]
+        unsafe impl Element for $float {
+            fn describe(layout: &mut Layout) {
+                layout.whole(Scalar::$scalar);
+            }
+
+            fn random(source: &mut Random) -> Self {
+                Self::random_in(source, &($narrow(-1.0)..$narrow(1.0)))
+            }
+        }
+
+        impl Number for $float {
+            fn random_in(source: &mut Random, range: &Range<Self>) -> Self {
+                let fraction = source.fraction();
+                let value = $narrow(f64::from(range.start) * (1.0 - fraction) + f64::from(range.end) * fraction);
+                if range.contains(&value) { value } else { range.start }
+            }
+        }
+    };
+}
+
+float!(F32: f32, |wide: f64| wide as f32);
+float!(F64: f64, |wide: f64| wide);
+#[cfg(feature = "half-2")]
+float!(F16: half::f16, half::f16::from_f64);
+#[cfg(feature = "half-2")]
+float!(Bf16: half::bf16, half::bf16::from_f64);
+
+// SAFETY: a `bool` has no padding, and `from_bytes` makes it 0 or 1.
+#[diagnostic::do_not_recommend]
+unsafe impl Element for bool {
+    fn describe(layout: &mut Layout) {
+        layout.whole(Scalar::Bool);
+    }
+
+    fn random(source: &mut Random) -> Self {
+        source.bits() & 1 == 1
+    }
+}
+
+// SAFETY: an array's items lie one after another.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Element, const N: usize> Element for [T; N] {
+    fn describe(layout: &mut Layout) {
+        (0..N).for_each(|index| layout.nest::<T>(index * size_of::<T>(), &format!("[{index}]")));
+    }
+
+    fn random(source: &mut Random) -> Self {
+        std::array::from_fn(|_| T::random(source))
+    }
+}

@@ -1,0 +1,139 @@
+//! What a workload sees: a device, inputs, and `tune`.
+
+mod compare;
+mod element;
+mod outputs;
+mod random;
+mod subject;
+mod workload;
+
+pub use element::{Element, Layout, Number};
+pub use outputs::{Output, Outputs};
+pub use random::Random;
+pub use subject::{Outcome, Tuning};
+pub use workload::{Axis, case_values, run_workload};
+
+#[cfg(any(feature = "cudarc-019", feature = "opencl3-012"))]
+pub(crate) use element::to_bytes;
+#[cfg(feature = "tuning")]
+pub(crate) use {outputs::Bytes, subject::Subject, workload::Body};
+
+use crate::Result;
+use crate::backend::{Device, Guarded, Lab};
+use std::cell::{Cell, RefCell};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A workload's access to the device that is being tuned.
+///
+/// Its random numbers are the same on every run, so that a new worker sees the same inputs.
+pub struct Tuner<D> {
+    device: D,
+    pub(crate) bench: Bench,
+}
+
+/// The part of a [`Tuner`] that does not depend on the backend.
+pub(crate) struct Bench {
+    pub lab: Arc<dyn Lab>,
+    pub uploads: RefCell<Vec<Upload>>,
+    /// Changes with the uploaded data, which may have come from a file.
+    pub digest: Cell<u64>,
+    random: RefCell<Random>,
+}
+
+impl Bench {
+    fn new(lab: Arc<dyn Lab>) -> Self {
+        Self { lab, uploads: RefCell::default(), digest: Cell::new(0), random: RefCell::default() }
+    }
+}
+
+#[cfg_attr(not(feature = "tuning"), allow(dead_code))]
+pub(crate) struct Upload {
+    pub memory: Guarded,
+    /// From `zeros`: a workspace that kernels may change at will.
+    pub is_scratch: bool,
+    /// The line of the workload that made it.
+    pub origin: &'static std::panic::Location<'static>,
+}
+
+impl<D: Device> Tuner<D> {
+    pub(crate) fn new(device: D, lab: Arc<dyn Lab>) -> Self {
+        Self { device, bench: Bench::new(lab) }
+    }
+
+    /// Forgets the last case, so that each starts alike whichever ran before it.
+    pub(crate) fn reset(&mut self) {
+        self.bench = Bench::new(self.bench.lab.clone());
+    }
+
+    /// The queue or stream to give to sites.
+    pub fn device(&self) -> &D {
+        &self.device
+    }
+
+    /// `len` random values: floats from -1 up to 1, integers over their whole range.
+    pub fn random<T: Element>(&self, len: usize) -> Vec<T> {
+        let mut source = self.bench.random.borrow_mut();
+        (0..len).map(|_| T::random(&mut source)).collect()
+    }
+
+    /// `len` random numbers in `range`.
+    ///
+    /// # Panics
+    /// If `range` is empty.
+    #[track_caller]
+    pub fn random_in<T: Number>(&self, len: usize, range: Range<T>) -> Vec<T> {
+        assert!(range.start < range.end, "`random_in` needs a range that is not empty");
+        let mut source = self.bench.random.borrow_mut();
+        (0..len).map(|_| T::random_in(&mut source, &range)).collect()
+    }
+
+    /// A buffer that holds `values`: opencl3's `Buffer<T>`, cudarc's `CudaSlice<T>`, or a `Vec<T>`.
+    ///
+    /// On a device it is restored before every launch, and a candidate that writes just outside it is wrong.
+    #[track_caller]
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<D::Buffer<T>> {
+        if cfg!(feature = "tuning") {
+            let mut digest = DefaultHasher::new();
+            (self.bench.digest.get(), element::to_bytes(values)).hash(&mut digest);
+            self.bench.digest.set(digest.finish());
+        }
+        self.track(values, false)
+    }
+
+    /// Like [`upload`](Self::upload), filled with zeros. Use it for outputs and workspaces.
+    #[track_caller]
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<D::Buffer<T>> {
+        self.track(&element::zeros(len), true)
+    }
+
+    /// The contents of `buffer`, once the device has finished its work.
+    pub fn download<B: Output<D>>(&self, buffer: &B) -> Result<B::Values> {
+        let mut bytes = Vec::new();
+        outputs::read(buffer, &*self.bench.lab, &mut bytes)?;
+        Ok(outputs::Values::decode(&bytes))
+    }
+
+    /// Tunes every site that `call` reaches, comparing each candidate's `outputs` with the default's.
+    ///
+    /// `outputs` is `&mut` one buffer, `Vec` or number, or a tuple of them; `call` gets them back and
+    /// returns `()` or a [`Result`]. It runs many times, each from the state that held when `tune` was
+    /// called. Afterwards the outputs hold the result of one call.
+    pub fn tune<O: Outputs<D>, R: Outcome>(&self, outputs: O, call: impl FnMut(O::Lent<'_>) -> R) -> Result {
+        self.outputs(outputs).tune(call)
+    }
+
+    /// Starts a [`tune`](Self::tune) with a reference, tolerance or comparison of its own.
+    pub fn outputs<O: Outputs<D>>(&self, outputs: O) -> Tuning<'_, D, O> {
+        Tuning::new(self, outputs)
+    }
+
+    #[track_caller]
+    fn track<T: Element>(&self, values: &[T], is_scratch: bool) -> Result<D::Buffer<T>> {
+        let (buffer, guarded) = self.device.upload(values)?;
+        let origin = std::panic::Location::caller();
+        self.bench.uploads.borrow_mut().extend(guarded.map(|memory| Upload { memory, is_scratch, origin }));
+        Ok(buffer)
+    }
+}

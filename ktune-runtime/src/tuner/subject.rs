@@ -1,0 +1,189 @@
+//! One call of `tune`: what to run, what it writes, and what counts as right.
+
+use super::compare::{self, Tolerance};
+use super::outputs::{Bytes, Outputs};
+use super::{Layout, Tuner};
+use crate::backend::{Device, Lab, Region};
+use crate::{Error, Result};
+
+/// What a tuned call may return: `()` or a [`Result`].
+#[diagnostic::on_unimplemented(
+    message = "a workload, and the call that it tunes, return `()` or `ktune::Result`, not `{Self}`",
+    note = "store a result in the outputs, as in `|total| *total = sum(&xs)`; convert another error with `Ok(site(..)?)`"
+)]
+pub trait Outcome {
+    #[allow(missing_docs, reason = "macro glue")]
+    fn into_result(self) -> Result;
+}
+
+impl Outcome for () {
+    fn into_result(self) -> Result {
+        Ok(())
+    }
+}
+
+impl<T> Outcome for Result<T, Error> {
+    fn into_result(self) -> Result {
+        self.map(|value| drop(std::hint::black_box(value)))
+    }
+}
+
+type Call<'t, O> = Box<dyn FnMut(&mut O) -> Result + 't>;
+type Comparison<'t> = Box<dyn Fn(&[Vec<u8>], &[Vec<u8>]) -> Result + 't>;
+
+/// A [`Tuner::tune`] that is being set up.
+///
+/// Without [`expected`](Self::expected) or [`reference`](Self::reference), "right" only means that a
+/// candidate agrees with the default configuration.
+///
+/// ```
+/// # fn sum(xs: &[f32]) -> f32 { xs.iter().sum() }
+/// fn tune_sum(t: &ktune::Tuner<ktune::Host>) -> ktune::Result {
+///     let xs = t.random::<f32>(1000);
+///     let exact = xs.iter().map(|&x| f64::from(x)).sum::<f64>() as f32;
+///     t.outputs(&mut 0.0).expected(exact).tolerance(1e-5, 1e-3).tune(|total| *total = sum(&xs))
+/// }
+/// ```
+#[must_use = "nothing is tuned until `tune` is called"]
+pub struct Tuning<'t, D, O> {
+    tuner: &'t Tuner<D>,
+    outputs: O,
+    reference: Reference<'t, O>,
+    tolerance: Option<Tolerance>,
+    comparison: Option<Comparison<'t>>,
+}
+
+enum Reference<'t, O> {
+    Default,
+    Values(Bytes),
+    Call(Call<'t, O>),
+}
+
+impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
+    pub(super) fn new(tuner: &'t Tuner<D>, outputs: O) -> Self {
+        Self { tuner, outputs, reference: Reference::Default, tolerance: None, comparison: None }
+    }
+
+    /// The right contents of the outputs: a `Vec` for a buffer, and a tuple for a tuple.
+    pub fn expected(mut self, values: O::Values) -> Self {
+        self.reference = Reference::Values(O::encode(&values));
+        self
+    }
+
+    /// A trusted call that writes the right contents into the outputs.
+    pub fn reference<R: Outcome>(mut self, mut call: impl FnMut(O::Lent<'_>) -> R + 't) -> Self {
+        self.reference = Reference::Call(Box::new(move |outputs| outputs.lend(&mut call).into_result()));
+        self
+    }
+
+    /// Accepts a float within `relative * |expected| + absolute`. Integers stay exact.
+    pub fn tolerance(mut self, relative: f64, absolute: f64) -> Self {
+        self.tolerance = Some(Tolerance { relative, absolute });
+        self
+    }
+
+    /// Replaces the comparison: `judge(expected, actual)` returns an error that says what is wrong.
+    pub fn compare(mut self, judge: impl Fn(&O::Values, &O::Values) -> Result + 't) -> Self {
+        self.comparison = Some(Box::new(move |expected, actual| judge(&O::decode(expected), &O::decode(actual))));
+        self
+    }
+
+    /// See [`Tuner::tune`].
+    pub fn tune<R: Outcome>(self, mut call: impl FnMut(O::Lent<'_>) -> R) -> Result {
+        if self.tolerance.is_some_and(|Tolerance { relative, absolute }| {
+            [relative, absolute].iter().any(|bound| !(0.0..f64::INFINITY).contains(bound))
+        }) {
+            return Err(Error::new("a tolerance must be finite and not negative"));
+        }
+        let bench = &self.tuner.bench;
+        let call = |outputs: &mut O| outputs.lend(&mut call).into_result();
+        let mut subject = Typed { layouts: O::layouts(), tuning: self, call };
+        #[cfg(feature = "tuning")]
+        if crate::worker::is_running() {
+            return crate::worker::serve_stop(bench, &mut subject);
+        }
+        run_once(&*bench.lab, &mut subject)
+    }
+}
+
+/// Under plain `cargo test -- --ignored`, a workload is a test of the configuration that ships.
+fn run_once(lab: &dyn Lab, subject: &mut dyn Subject) -> Result {
+    subject.call()?;
+    lab.finish()?;
+    let mut actual = Bytes::new();
+    subject.read(lab, &mut actual)?;
+    subject
+        .expected()
+        .and_then(|expected| subject.difference(expected, &actual))
+        .map_or(Ok(()), |wrong| Err(Error::new(wrong)))
+}
+
+/// A [`Tuning`] and its call, with the types erased.
+#[cfg_attr(not(feature = "tuning"), allow(dead_code))]
+pub(crate) trait Subject {
+    fn call(&mut self) -> Result;
+    /// Runs the user's reference call, if there is one.
+    fn call_reference(&mut self) -> Option<Result>;
+    fn expected(&self) -> Option<&Bytes>;
+    fn regions(&self) -> Result<Vec<Option<Region>>>;
+    fn read(&self, lab: &dyn Lab, into: &mut Bytes) -> Result;
+    fn set_host_bytes(&mut self, bytes: &Bytes);
+    /// What is wrong with `actual`, if anything.
+    fn difference(&self, expected: &Bytes, actual: &Bytes) -> Option<String>;
+    #[cfg(feature = "tuning")]
+    fn holds_no_number(&self, outputs: &Bytes) -> bool;
+}
+
+struct Typed<'t, D, O, C> {
+    tuning: Tuning<'t, D, O>,
+    layouts: Vec<Layout>,
+    call: C,
+}
+
+impl<D, O: Outputs<D>, C: FnMut(&mut O) -> Result> Subject for Typed<'_, D, O, C> {
+    fn call(&mut self) -> Result {
+        (self.call)(std::hint::black_box(&mut self.tuning.outputs))
+    }
+
+    fn call_reference(&mut self) -> Option<Result> {
+        match &mut self.tuning.reference {
+            Reference::Call(call) => Some(call(&mut self.tuning.outputs)),
+            _ => None,
+        }
+    }
+
+    fn expected(&self) -> Option<&Bytes> {
+        match &self.tuning.reference {
+            Reference::Values(values) => Some(values),
+            _ => None,
+        }
+    }
+
+    fn regions(&self) -> Result<Vec<Option<Region>>> {
+        self.tuning.outputs.regions()
+    }
+
+    fn read(&self, lab: &dyn Lab, into: &mut Bytes) -> Result {
+        into.resize_with(self.layouts.len(), Vec::new);
+        self.tuning.outputs.read(lab, into)
+    }
+
+    fn set_host_bytes(&mut self, bytes: &Bytes) {
+        self.tuning.outputs.set_host_bytes(bytes);
+    }
+
+    fn difference(&self, expected: &Bytes, actual: &Bytes) -> Option<String> {
+        if let Some(judge) = &self.tuning.comparison {
+            return judge(expected, actual).err().map(|wrong| wrong.to_string());
+        }
+        self.layouts.iter().enumerate().find_map(|(index, layout)| {
+            let wrong = compare::difference(layout, &expected[index], &actual[index], self.tuning.tolerance)?;
+            Some(if self.layouts.len() == 1 { format!("output{wrong}") } else { format!("outputs.{index}{wrong}") })
+        })
+    }
+
+    #[cfg(feature = "tuning")]
+    fn holds_no_number(&self, outputs: &Bytes) -> bool {
+        self.layouts.iter().zip(outputs).all(|(layout, bytes)| compare::holds_no_number(layout, bytes))
+    }
+}

@@ -1,0 +1,137 @@
+//! Where the worker steps into a site's prologue: to note it, force a candidate on it, or time it.
+//!
+//! The state is global because the tuned call may reach a site from any thread.
+
+use super::stopwatch::Stopwatch;
+use super::{channel, survey};
+use crate::backend::Unit;
+use crate::error::Cause;
+use crate::protocol::{Artifact, Candidate, Failure, FailureKind, Reply, Target, TargetId};
+use crate::site::{Require, Site};
+use crate::{Error, Result};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// One call of a site.
+pub struct Visit<'a> {
+    pub site: &'static Site,
+    pub backend: &'static str,
+    pub queue: usize,
+    pub defines: &'a [String],
+    pub key: &'a [i64],
+    pub require: Require<'a>,
+}
+
+/// What to do while the tuned call runs, and what was seen.
+#[derive(Default)]
+pub struct Watch {
+    /// Filled with every target that is reached.
+    pub survey: Option<Vec<Target>>,
+    pub forced: Option<Candidate>,
+    /// Times the forced target's visits.
+    pub stopwatch: Option<Stopwatch>,
+    pub artifacts: Vec<Artifact>,
+    pub was_forced: bool,
+    /// Kept here because a site may turn ktune's error into its own.
+    pub failure: Option<Failure>,
+    pub builds: usize,
+}
+
+struct State {
+    device: Option<(&'static str, usize)>,
+    watch: Option<Watch>,
+}
+
+static STATE: Mutex<State> = Mutex::new(State { device: None, watch: None });
+
+fn state() -> MutexGuard<'static, State> {
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn with_watch<T>(work: impl FnOnce(&mut Watch) -> T) -> Option<T> {
+    state().watch.as_mut().map(work)
+}
+
+/// Names the backend and queue that this worker tunes.
+pub fn adopt(backend: &'static str, queue: usize) {
+    state().device = Some((backend, queue));
+}
+
+/// Runs `calls`, which must not unwind, under `watch`.
+pub fn watching<T>(watch: Watch, calls: impl FnOnce() -> T) -> (T, Watch) {
+    state().watch = Some(watch);
+    let result = calls();
+    (result, state().watch.take().unwrap_or_default())
+}
+
+/// Held by a timed visit until the site returns.
+pub struct Span;
+
+impl Drop for Span {
+    fn drop(&mut self) {
+        with_watch(|watch| watch.stopwatch.as_mut().map(Stopwatch::stop));
+    }
+}
+
+/// The configuration that this visit must use, if it is the one on trial.
+pub fn intercept(visit: &Visit<'_>, span: &mut Option<Span>) -> Option<u64> {
+    let mut state = state();
+    let (_, queue) = state.device.filter(|(backend, _)| *backend == visit.backend)?;
+    let watch = state.watch.as_mut()?;
+    if queue != visit.queue {
+        let message = format!(
+            "site `{}` was called with a queue or stream that ktune cannot time; give it `t.device()`",
+            visit.site.name
+        );
+        watch.failure.get_or_insert(Failure::new(FailureKind::Workload, message));
+        return None;
+    }
+    if let Some(targets) = &watch.survey {
+        let is_settled = targets.iter().any(|target| visit.is(&target.id) && !target.validity_varies);
+        // `require` is the user's code, and may call a site itself.
+        drop(state);
+        if !is_settled {
+            let described = survey::describe(visit);
+            with_watch(|watch| match described {
+                Ok(target) => survey::add(watch.survey.get_or_insert_default(), target),
+                Err(failure) => drop(watch.failure.get_or_insert(failure)),
+            });
+        }
+        return None;
+    }
+    let config = watch.forced.as_ref().filter(|forced| visit.is(&forced.target))?.config;
+    watch.was_forced = true;
+    if let Some(stopwatch) = &mut watch.stopwatch {
+        stopwatch.start();
+        *span = Some(Span);
+    }
+    Some(config)
+}
+
+/// Builds `unit` from its artifact if the CLI sent one, and tells the CLI to switch time limits.
+pub fn build<T>(unit: &Unit, build: impl FnOnce(Option<&[u8]>) -> Result<T>) -> Result<T> {
+    let sent = with_watch(|watch| {
+        watch.artifacts.iter().find(|(built, _)| built == unit).map(|(_, artifact)| artifact.clone())
+    });
+    channel::send(&Reply::Compiling);
+    let built = match sent.flatten().transpose() {
+        Ok(artifact) => build(artifact.as_deref()),
+        Err(failure) => Err(Error::caused_by(Cause::Compile, failure.message)),
+    };
+    channel::send(&Reply::Compiled);
+    with_watch(|watch| {
+        watch.builds += 1;
+        if let Err(error) = &built {
+            watch.failure.get_or_insert(error.duplicate().into());
+        }
+    });
+    built
+}
+
+impl Visit<'_> {
+    fn is(&self, target: &TargetId) -> bool {
+        self.site.name == target.site
+            && self.key.iter().eq(target.key.iter().map(|(_, value)| value))
+            && self.defines.iter().eq(target.defines.iter().map(|(_, value)| value))
+            && self.site.package == target.package
+    }
+}

@@ -1,0 +1,165 @@
+//! The state that every launch at a stop starts from, and the memory that none may change.
+
+use crate::Result;
+use crate::backend::{Lab, Region};
+use crate::tuner::{Bench, Bytes, Subject, Upload};
+use std::any::Any;
+use std::cell::Ref;
+
+pub struct Snapshot<'a> {
+    lab: &'a dyn Lab,
+    bench: &'a Bench,
+    /// By place in the bench's uploads.
+    uploads: Vec<Kept>,
+    outputs: Vec<Option<Saved>>,
+    pub initial_outputs: Bytes,
+}
+
+struct Kept {
+    is_alive: bool,
+    /// Outputs have theirs in `Snapshot::outputs`, since a call may replace their buffers.
+    saved: Option<Saved>,
+    /// The contents of an input that the defaults leave alone.
+    untouched: Option<Vec<u8>>,
+}
+
+/// A copy on the device, so that restoring needs no transfer.
+struct Saved {
+    region: Region,
+    _owner: Box<dyn Any>,
+}
+
+impl Saved {
+    fn of(lab: &dyn Lab, original: Region) -> Result<Option<Self>> {
+        if original.len == 0 {
+            return Ok(None);
+        }
+        let (region, owner) = lab.allocate(original.len)?;
+        lab.copy(original, region)?;
+        Ok(Some(Self { region, _owner: owner }))
+    }
+}
+
+/// Floats of ordinary size, so that stray reads show too; unlike its neighbours', so that stray copies do.
+fn zone_byte(upload: usize) -> u8 {
+    0x41 + (upload % 5) as u8
+}
+
+fn read(lab: &dyn Lab, region: Region) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; region.len];
+    lab.read(region, &mut bytes)?;
+    Ok(bytes)
+}
+
+impl<'a> Snapshot<'a> {
+    pub fn take(bench: &'a Bench, subject: &dyn Subject) -> Result<Self> {
+        let lab = &*bench.lab;
+        lab.finish()?;
+        bench.uploads.borrow_mut().retain(|upload| (upload.memory.is_alive)());
+        let regions = subject.regions()?;
+        let keep = |upload: &Upload| {
+            let is_output = regions.contains(&Some(upload.memory.body));
+            let saved = if is_output { None } else { Saved::of(lab, upload.memory.body)? };
+            Ok(Kept { is_alive: true, saved, untouched: None })
+        };
+        let mut snapshot = Self {
+            lab,
+            bench,
+            uploads: bench.uploads.borrow().iter().map(keep).collect::<Result<_>>()?,
+            outputs: regions
+                .iter()
+                .map(|region| region.map_or(Ok(None), |region| Saved::of(lab, region)))
+                .collect::<Result<_>>()?,
+            initial_outputs: Bytes::new(),
+        };
+        subject.read(lab, &mut snapshot.initial_outputs)?;
+        Ok(snapshot)
+    }
+
+    fn live(&self) -> impl Iterator<Item = (usize, &Kept, Ref<'a, Upload>)> {
+        let upload = |index: usize| Ref::map(self.bench.uploads.borrow(), |uploads| &uploads[index]);
+        self.uploads
+            .iter()
+            .enumerate()
+            .filter(|(_, kept)| kept.is_alive)
+            .map(move |(index, kept)| (index, kept, upload(index)))
+    }
+
+    /// Lets go of buffers that the call has made or dropped. The queue must be idle.
+    pub fn settle(&mut self) {
+        let mut uploads = self.bench.uploads.borrow_mut();
+        uploads.truncate(self.uploads.len());
+        for (kept, upload) in self.uploads.iter_mut().zip(&*uploads) {
+            kept.is_alive = kept.is_alive && (upload.memory.is_alive)();
+        }
+    }
+
+    pub fn restore(&self, subject: &mut dyn Subject) -> Result {
+        for (_, kept, upload) in self.live() {
+            kept.saved.iter().try_for_each(|saved| self.lab.copy(saved.region, upload.memory.body))?;
+        }
+        for (saved, region) in self.outputs.iter().zip(subject.regions()?) {
+            if let (Some(saved), Some(region)) = (saved, region)
+                && saved.region.len == region.len
+            {
+                self.lab.copy(saved.region, region)?;
+            }
+        }
+        subject.set_host_bytes(&self.initial_outputs);
+        Ok(())
+    }
+
+    pub fn paint_zones(&self) -> Result {
+        self.live().try_for_each(|(index, _, upload)| {
+            upload
+                .memory
+                .before
+                .iter()
+                .chain([&upload.memory.after])
+                .try_for_each(|zone| self.lab.fill(*zone, zone_byte(index)))
+        })
+    }
+
+    /// Describes a write to a guard zone since they were painted, if there was one.
+    pub fn trespass(&self) -> Result<Option<String>> {
+        for (index, _, upload) in self.live() {
+            for (zone, side) in
+                [(upload.memory.before, "before the start"), (Some(upload.memory.after), "past the end")]
+            {
+                let Some(zone) = zone else { continue };
+                if read(self.lab, zone)?.iter().any(|&byte| byte != zone_byte(index)) {
+                    return Ok(Some(format!("wrote {side} of the buffer made at {}", upload.origin)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Notes which inputs are unchanged now, after a run of the defaults.
+    pub fn learn_inputs(&mut self) -> Result {
+        let uploads = self.bench.uploads.borrow();
+        for (kept, upload) in
+            self.uploads.iter_mut().zip(&*uploads).filter(|(kept, upload)| kept.is_alive && !upload.is_scratch)
+        {
+            let Some(saved) = &kept.saved else { continue };
+            let before = read(self.lab, saved.region)?;
+            kept.untouched = (read(self.lab, upload.memory.body)? == before).then_some(before);
+        }
+        Ok(())
+    }
+
+    /// Describes a change to an input that the defaults leave alone, if there was one.
+    pub fn changed_input(&self) -> Result<Option<String>> {
+        for (_, kept, upload) in self.live() {
+            if let Some(before) = &kept.untouched
+                && read(self.lab, upload.memory.body)? != *before
+            {
+                return Ok(Some(format!(
+                    "changed the input made at {}, which the default leaves alone; make a workspace with `t.zeros`",
+                    upload.origin
+                )));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,84 @@
+//! Establishes what is right at a stop, and holds candidates to it.
+
+use super::{Outcome, Stop, Watch, forcing};
+use crate::protocol::{Artifact, Candidate, Failure, FailureKind};
+use crate::tuner::Bytes;
+
+fn wrong(finding: Option<String>) -> Outcome {
+    finding.map_or(Ok(()), |message| Err(Failure::new(FailureKind::Wrong, message)))
+}
+
+fn unfit(message: impl Into<String>) -> Failure {
+    Failure::new(FailureKind::Workload, message)
+}
+
+impl Stop<'_> {
+    pub(super) fn establish_reference(&mut self) -> Outcome {
+        self.explicit = self.explicit_reference()?;
+        self.run_and_read(Watch::default(), Self::call_afresh)?;
+        self.snapshot.learn_inputs()?;
+        self.baseline = self.actual.clone();
+
+        let (reference, source) = match &self.explicit {
+            Some(explicit) => (explicit, "the reference"),
+            None => (&self.baseline, "the default configuration"),
+        };
+        if *reference == self.snapshot.initial_outputs {
+            return Err(unfit(format!(
+                "{source} changes no output, so a kernel that does nothing would pass; give `tune` the buffers that the call writes, and inputs that change them"
+            )));
+        }
+        if self.subject.holds_no_number(reference) {
+            return Err(unfit(format!(
+                "{source} gives only NaN or infinity, so agreeing with it proves nothing; choose inputs with `t.random_in`"
+            )));
+        }
+        self.recheck().map_err(|failure| match failure.kind {
+            FailureKind::Wrong => unfit(format!(
+                "the default configuration gives another result when it runs again ({}). Either it has a race, or it changes a \
+                 buffer that ktune cannot restore: one that is neither among the outputs nor from `t.upload` or `t.zeros`",
+                failure.message
+            )),
+            _ => failure,
+        })
+    }
+
+    fn explicit_reference(&mut self) -> Outcome<Option<Bytes>> {
+        let mut was_called = false;
+        let called = self.run_and_read(Watch::default(), |stop| {
+            stop.snapshot.restore(stop.subject)?;
+            stop.subject.call_reference().inspect(|_| was_called = true).unwrap_or(Ok(()))
+        });
+        called.map_err(|failure| unfit(format!("the reference failed: {}", failure.message)))?;
+        Ok(if was_called { Some(self.actual.clone()) } else { self.subject.expected().cloned() })
+    }
+
+    pub(super) fn recheck(&mut self) -> Outcome {
+        self.run_and_read(Watch::default(), Self::call_afresh)?;
+        let is_right =
+            self.explicit.as_ref().is_some_and(|explicit| self.subject.difference(explicit, &self.actual).is_none());
+        if is_right || self.actual == self.baseline {
+            Ok(())
+        } else {
+            wrong(self.subject.difference(&self.baseline, &self.actual))
+        }
+    }
+
+    pub(super) fn check(&mut self, candidate: Candidate, inputs_too: bool, artifacts: Vec<Artifact>) -> Outcome {
+        self.snapshot.paint_zones()?;
+        self.run_and_read(Watch { artifacts, ..forcing(&candidate) }, Self::call_afresh)?;
+        wrong(self.disagreement())?;
+        wrong(self.snapshot.trespass()?)?;
+        if inputs_too { wrong(self.snapshot.changed_input()?) } else { Ok(()) }
+    }
+
+    /// How the outputs that were read last differ from the reference.
+    pub(super) fn disagreement(&self) -> Option<String> {
+        self.subject.difference(self.explicit.as_ref().unwrap_or(&self.baseline), &self.actual)
+    }
+
+    pub(super) fn run_and_read(&mut self, watch: Watch, calls: impl FnOnce(&mut Self) -> crate::Result) -> Outcome {
+        self.run(watch, calls).0?;
+        Ok(self.subject.read(&**self.lab, &mut self.actual)?)
+    }
+}

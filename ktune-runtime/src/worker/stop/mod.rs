@@ -1,0 +1,140 @@
+//! Serves the CLI's requests at a stop: one call of `tune`.
+
+mod checking;
+mod timing;
+
+use super::channel;
+use super::failure::{guarded, out_of_turn};
+use super::hook::{self, Watch};
+use super::snapshot::Snapshot;
+use crate::backend::{Lab, Region};
+use crate::protocol::{Candidate, Failure, FailureKind, Reply, Request};
+use crate::tuner::{Bench, Bytes, Subject};
+use std::any::Any;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+/// After this many builds the loaded kernels are dropped, which keeps a long search's memory flat.
+const MOST_BUILDS: usize = 256;
+
+type Outcome<T = ()> = Result<T, Failure>;
+
+struct Stop<'a> {
+    lab: &'a Arc<dyn Lab>,
+    subject: &'a mut dyn Subject,
+    snapshot: Snapshot<'a>,
+    input_digest: u64,
+    /// What the defaults gave, and what the user says is right.
+    baseline: Bytes,
+    explicit: Option<Bytes>,
+    /// Reused, since fresh pages would cost as much as the transfer.
+    actual: Bytes,
+    /// Candidates that have run since their kernels were loaded.
+    warm: HashSet<Candidate>,
+    builds: usize,
+    /// Written to push the data out of a GPU's cache.
+    evictor: Option<(Region, Box<dyn Any>)>,
+}
+
+/// Returns when the CLI leaves the stop, with the outputs of one ordinary call.
+pub fn serve_stop(bench: &Bench, subject: &mut dyn Subject) -> crate::Result {
+    channel::send(&Reply::Stopped);
+    let mut request = channel::receive();
+    if !matches!(request, Request::Leave) {
+        let mut stop = Stop {
+            snapshot: Snapshot::take(bench, subject)?,
+            lab: &bench.lab,
+            subject,
+            input_digest: bench.digest.get(),
+            baseline: Bytes::new(),
+            explicit: None,
+            actual: Bytes::new(),
+            warm: HashSet::new(),
+            builds: 0,
+            evictor: None,
+        };
+        while !matches!(request, Request::Leave) {
+            channel::answer(guarded(|| stop.serve(request)));
+            request = channel::receive();
+        }
+        stop.snapshot.restore(stop.subject)?;
+    }
+    subject.call()
+}
+
+impl Stop<'_> {
+    fn serve(&mut self, request: Request) -> Outcome<Reply> {
+        match request {
+            Request::Survey => {
+                let (outcome, watch) =
+                    self.run(Watch { survey: Some(Vec::new()), ..Watch::default() }, Self::call_afresh);
+                Ok(Reply::Surveyed { targets: watch.survey.unwrap_or_default(), failure: outcome.err() })
+            }
+            Request::Reference => {
+                self.establish_reference()?;
+                Ok(Reply::Referenced { is_explicit: self.explicit.is_some(), input_digest: self.input_digest })
+            }
+            request if self.baseline.is_empty() => Err(out_of_turn(&request)),
+            Request::Recheck => self.recheck().map(|()| Reply::Passed),
+            Request::Check { candidate, inputs_too, artifacts } => {
+                self.limit_memory();
+                self.check(candidate, inputs_too, artifacts).map(|()| Reply::Passed)
+            }
+            Request::Calibrate { candidate, is_alone } => {
+                self.calibrate(&candidate, is_alone).map(|timing| Reply::Calibrated { timing })
+            }
+            Request::Time { candidate, timing } => {
+                self.sample(&candidate, timing).map(|(seconds, gate_held)| Reply::Timed { seconds, gate_held })
+            }
+            request => Err(out_of_turn(&request)),
+        }
+    }
+
+    fn call_afresh(&mut self) -> crate::Result {
+        self.snapshot.restore(self.subject)?;
+        self.subject.call()
+    }
+
+    /// Runs `calls` under `watch`, waits for the device, and names the first thing that went wrong.
+    fn run(&mut self, watch: Watch, calls: impl FnOnce(&mut Self) -> crate::Result) -> (Outcome, Watch) {
+        let (called, mut watch) = hook::watching(watch, || guarded(|| Ok(calls(self)?)));
+        self.builds += watch.builds;
+        if let Err(error) = self.lab.finish() {
+            return (Err(Failure::new(FailureKind::Crash, format!("the device failed: {error}"))), watch);
+        }
+        self.snapshot.settle();
+        let outcome = match (watch.failure.take(), called) {
+            (Some(failure), _) => Err(failure),
+            (None, Err(failure)) if failure.kind == FailureKind::Launch && is_about_limits(&failure.message) => {
+                Err(Failure::new(failure.kind, format!("{}; {}", failure.message, self.lab.limits())))
+            }
+            (None, Ok(())) if watch.forced.is_some() && !watch.was_forced => Err(Failure::new(
+                FailureKind::Workload,
+                "the tuned call must reach the same sites, with the same keys, every time it runs",
+            )),
+            (None, called) => called,
+        };
+        if let (Ok(()), Some(candidate)) = (&outcome, &watch.forced) {
+            self.warm.insert(candidate.clone());
+        }
+        (outcome, watch)
+    }
+
+    fn limit_memory(&mut self) {
+        if self.builds > MOST_BUILDS {
+            crate::dispatch::forget_bindings();
+            crate::dispatch::forget_programs();
+            self.warm.clear();
+            self.builds = 0;
+        }
+    }
+}
+
+fn forcing(candidate: &Candidate) -> Watch {
+    Watch { forced: Some(candidate.clone()), ..Watch::default() }
+}
+
+/// Drivers answer a launch that is too large with one of these, and never say which limit it hit.
+fn is_about_limits(message: &str) -> bool {
+    ["_INVALID_VALUE", "_OUT_OF_RESOURCES", "CL_INVALID_WORK_"].iter().any(|code| message.contains(code))
+}

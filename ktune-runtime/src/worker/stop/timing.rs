@@ -1,0 +1,85 @@
+//! Takes one sample of a candidate, in a way that suits how long the site runs.
+
+use super::{Outcome, Stop, Watch, forcing};
+use crate::protocol::{Candidate, Timing};
+use crate::worker::stopwatch::{self, Stopwatch};
+
+/// A sample should be this many times as long as an empty one, and no shorter than `LEAST_SECONDS`.
+const OVER_OVERHEAD: f64 = 20.0;
+const LEAST_SECONDS: f64 = 20e-6;
+const MOST_REPEATS: f64 = 16.0;
+/// More launches than this could fill a queue behind its gate.
+const MOST_DEVICE_BATCH: f64 = 32.0;
+const MOST_HOST_BATCH: f64 = 4096.0;
+
+impl Stop<'_> {
+    /// `is_alone`: the call reaches no other target, so all of its time is this one's.
+    pub(super) fn calibrate(&mut self, candidate: &Candidate, is_alone: bool) -> Outcome<Timing> {
+        let single = Timing { batch: 1, repeats: 1, gated: true };
+        let (first, gate_held) = self.sample(candidate, single)?;
+        // A stalled host trips the watchdog too, so it takes two trips to give up the gate.
+        let (second, gated) = self.sample(candidate, single).map(|(seconds, held)| (seconds, held || gate_held))?;
+        let wanted = LEAST_SECONDS.max(OVER_OVERHEAD * stopwatch::overhead(self.lab)?);
+        let shortfall = (wanted / first.min(second).max(1e-9)).floor().max(1.0);
+        if shortfall >= 4.0 && is_alone && gated && self.can_run_twice(candidate) {
+            let most =
+                if self.subject.regions()?.iter().any(Option::is_some) { MOST_DEVICE_BATCH } else { MOST_HOST_BATCH };
+            let batched = Timing { batch: shortfall.min(most) as u32, ..single };
+            if self.sample(candidate, batched)?.1 {
+                return Ok(batched);
+            }
+        }
+        Ok(Timing { batch: 1, repeats: shortfall.min(MOST_REPEATS) as u32, gated })
+    }
+
+    /// Whether calls need no restore between them: they leave their inputs alone, and overwrite their outputs.
+    fn can_run_twice(&mut self, candidate: &Candidate) -> bool {
+        let twice = self.run_and_read(forcing(candidate), |stop| stop.call_afresh().and_then(|()| stop.subject.call()));
+        twice.is_ok() && self.disagreement().is_none() && self.overwrites_outputs(candidate)
+    }
+
+    /// A sort in place also gives the same result twice, but is far quicker the second time. Only a
+    /// call that is right after its outputs were wiped cannot have read them.
+    fn overwrites_outputs(&mut self, candidate: &Candidate) -> bool {
+        let wiped: Vec<_> = self.snapshot.initial_outputs.iter().map(|bytes| vec![0; bytes.len()]).collect();
+        let called = self.run_and_read(forcing(candidate), |stop| {
+            stop.snapshot.restore(stop.subject)?;
+            stop.subject.set_host_bytes(&wiped);
+            stop.subject.regions()?.into_iter().flatten().try_for_each(|region| stop.lab.fill(region, 0))?;
+            stop.subject.call()
+        });
+        called.is_ok() && self.disagreement().is_none()
+    }
+
+    /// Seconds for one call, and whether the gate held.
+    pub(super) fn sample(&mut self, candidate: &Candidate, timing: Timing) -> Outcome<(f64, bool)> {
+        if !self.warm.contains(candidate) {
+            self.run(forcing(candidate), Self::call_afresh).0?;
+        }
+        // A batch is timed from outside; a single call from the site's prologue to its return.
+        let stopwatch = Stopwatch::new(self.lab, timing.gated);
+        let (mut outer, inner) = if timing.batch > 1 { (Some(stopwatch), None) } else { (None, Some(stopwatch)) };
+        let (outcome, watch) = self.run(Watch { stopwatch: inner, ..forcing(candidate) }, |stop| {
+            (0..timing.repeats).try_for_each(|_| {
+                stop.snapshot.restore(stop.subject)?;
+                stop.evict_cache()?;
+                outer.iter_mut().for_each(Stopwatch::start);
+                let called = (0..timing.batch).try_for_each(|_| stop.subject.call());
+                outer.iter_mut().for_each(Stopwatch::stop);
+                called
+            })
+        });
+        outcome?;
+        let (seconds, gate_held) = outer.or(watch.stopwatch).map_or(Ok((0.0, true)), Stopwatch::read)?;
+        Ok((seconds / f64::from(timing.batch * timing.repeats), gate_held))
+    }
+
+    fn evict_cache(&mut self) -> crate::Result {
+        let (region, _) = match (&self.evictor, self.lab.cache_bytes()) {
+            (_, 0) => return Ok(()),
+            (Some(evictor), _) => evictor,
+            (None, len) => self.evictor.insert(self.lab.allocate(len)?),
+        };
+        self.lab.fill(*region, 0)
+    }
+}

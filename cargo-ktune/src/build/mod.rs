@@ -1,0 +1,139 @@
+//! Builds the workers, and describes them in a [`Plan`] that needs neither cargo nor the source.
+
+pub mod archive;
+mod cargo;
+mod code_hash;
+mod executable;
+
+use crate::cli::CargoArgs;
+use crate::discover::{Inventory, Origin, Package, Place, Workspace, same_name_error};
+use crate::error::{Exit, Result};
+use crate::store::Store;
+use crate::ui::Shell;
+use executable::Executable;
+use ktune_syntax::marker::Marker;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub sites: Vec<PlannedSite>,
+    pub workloads: Vec<Workload>,
+    /// Changes with anything built into the workers but kernels and value lists.
+    pub code_hash: String,
+    /// Holds the journal and compiled kernels.
+    pub work_folder: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PlannedSite {
+    pub package: String,
+    pub name: String,
+    pub place: String,
+    pub origin: Origin,
+    pub files: Vec<String>,
+    pub hash: String,
+    pub warnings: Vec<String>,
+    pub store: Store,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Workload {
+    pub package: String,
+    /// `package::module::function`
+    pub id: String,
+    pub hash: String,
+    pub executable: PathBuf,
+    pub test: String,
+    pub working_folder: PathBuf,
+    pub library_folders: Vec<PathBuf>,
+}
+
+impl Plan {
+    /// From the archive that the command line names, or else by building the workspace.
+    pub fn obtain(args: &CargoArgs, shell: &Shell) -> Result<Self> {
+        match &args.from_archive {
+            Some(folder) => archive::open(folder, args),
+            None => Self::build(&Workspace::load(args)?, args, shell),
+        }
+    }
+
+    pub fn build(workspace: &Workspace, args: &CargoArgs, shell: &Shell) -> Result<Self> {
+        let built = cargo::build_tests(workspace, args, shell)?;
+        let inventory = Inventory::scan(workspace)?;
+        let (mut workloads, mut markers) = (Vec::new(), BTreeMap::new());
+        for (package, path) in &built.executables {
+            let executable = Executable::inspect(path, &built.library_folders)?;
+            for (marker, copies) in executable.markers {
+                let most: &mut usize = markers.entry(marker).or_default();
+                *most = copies.max(*most);
+            }
+            workloads.extend(executable.workloads.into_iter().map(|(test, path_in_crate)| {
+                let id = format!("{}::{path_in_crate}", package.name);
+                Workload {
+                    package: package.name.clone(),
+                    hash: inventory.workload_hash(&id),
+                    id,
+                    executable: path.clone(),
+                    test,
+                    working_folder: package.root.clone(),
+                    library_folders: built.library_folders.clone(),
+                }
+            }));
+        }
+        workloads.sort_by(|a, b| a.id.cmp(&b.id));
+
+        let mut sites = Vec::new();
+        for package in workspace.selected() {
+            sites.extend(planned_sites(workspace, package, &inventory, &markers, shell)?);
+        }
+        if sites.is_empty() {
+            let advice = "mark a function with `#[ktune::tunable(..)]`; `--features` and `--workspace` reach more code";
+            return Err(Exit::Project.error("found no site to tune").help(advice));
+        }
+        let code_hash = code_hash::of(workspace, &built, markers.keys())?;
+        Ok(Self { sites, workloads, code_hash, work_folder: workspace.target_folder.join("ktune") })
+    }
+}
+
+fn planned_sites(
+    workspace: &Workspace,
+    package: &Package,
+    inventory: &Inventory,
+    markers: &BTreeMap<Marker, usize>,
+    shell: &Shell,
+) -> Result<Vec<PlannedSite>> {
+    let declared = inventory.of(package);
+    let (mut sites, mut names) = (Vec::new(), Vec::new());
+    for (marker, &copies) in markers.iter().filter(|(marker, _)| marker.package == package.name) {
+        let place = Place { file: workspace.root.join(&marker.file), line: marker.line };
+        let origin = declared.origin(&marker.name, &place);
+        // One function appears twice in a binary that shares a module with its library.
+        names.extend(std::iter::repeat_n(
+            (marker.name.as_str(), place.clone()),
+            if origin.is_some() { copies } else { 1 },
+        ));
+        sites.push(PlannedSite {
+            package: package.name.clone(),
+            name: marker.name.clone(),
+            place: place.to_string(),
+            hash: inventory.site_hash(package, &marker.name, &origin, &marker.files).unwrap_or_default(),
+            origin,
+            files: marker.files.clone(),
+            warnings: marker.warnings.clone(),
+            store: Store::of_package(package),
+        });
+    }
+    same_name_error(names.into_iter()).map_or(Ok(()), Err)?;
+    for unbuilt in declared.sites.iter().filter(|found| !sites.iter().any(|site| site.name == found.name)) {
+        let (name, place) = (&unbuilt.name, &unbuilt.place);
+        if unbuilt.is_active {
+            shell.warn(format_args!("site `{name}` at {place} is not in a target that `cargo test` builds; set `test = true` for it in Cargo.toml"));
+        } else {
+            shell
+                .note(format_args!("site `{name}` at {place} is switched off by `cfg`; `--features` may switch it on"));
+        }
+    }
+    Ok(sites)
+}

@@ -1,0 +1,252 @@
+//! The command line.
+
+use crate::evaluate::DeviceFilter;
+use crate::search::strategy;
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Tunes the `#[ktune::tunable]` sites of a crate, and writes the winners where its next build finds them
+#[derive(Parser)]
+#[command(name = "cargo-ktune", bin_name = "cargo ktune", version, styles = clap_cargo::style::CLAP_STYLING)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub tune: TuneArgs,
+    #[command(flatten, next_help_heading = "Package selection")]
+    pub cargo: CargoArgs,
+    #[command(flatten, next_help_heading = "Output")]
+    pub output: OutputArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the sites and whether they are tuned, without building
+    List,
+    /// List this machine's devices
+    Devices,
+    /// Fail if a site is untuned or stale, or `ktune/tuned.rs` is out of date; needs no GPU and no build
+    Check(CheckArgs),
+    /// Print the stored winners
+    Show {
+        /// Only these sites
+        #[arg(value_name = "SITE")]
+        sites: Vec<String>,
+    },
+    /// Check the shipped configurations for correctness on this device, with no search
+    Verify(VerifyArgs),
+    /// Bring in results from other machines, and write `ktune/tuned.rs` again
+    Merge {
+        /// Folders of results, or single TOML files
+        #[arg(value_name = "PATH")]
+        results: Vec<PathBuf>,
+    },
+    /// Pack all that tuning needs into one file, for a machine with a GPU but no cargo
+    Archive(ArchiveArgs),
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Only these sites
+    #[arg(value_name = "SITE")]
+    pub sites: Vec<String>,
+    /// A backend, a number or part of a name, as `devices` prints them: cuda, opencl:1, H100 [default: the best of each backend]
+    #[arg(long)]
+    pub device: Option<DeviceFilter>,
+    /// The longest that one candidate may run [default: 20 times the default configuration, and at least 10s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// The longest that one kernel may take to compile [default: 20 times the default configuration, and at least 60s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub compile_timeout: Option<Duration>,
+    /// How many processes compile candidates at once [default: the number of cores]
+    #[arg(short, long, value_name = "N", value_parser = positive)]
+    pub jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+pub struct TuneArgs {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// How to search
+    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = strategy::names())]
+    pub strategy: String,
+    /// An option of the strategy, such as fraction=0.1 for random_sample
+    #[arg(long, value_name = "K=V", value_parser = assignment)]
+    pub strategy_option: Vec<(String, String)>,
+    /// The most configurations to try, for each site and case
+    #[arg(long, value_name = "N", value_parser = positive)]
+    pub max_evals: Option<NonZeroUsize>,
+    /// The longest to search, shared between all sites and cases
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub time_limit: Option<Duration>,
+    /// Seeds the strategy
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Time every candidate exactly this often [default: once for a clear loser, up to five times]
+    #[arg(long, value_name = "N", value_parser = positive)]
+    pub samples: Option<NonZeroUsize>,
+    /// How much faster, in percent, a candidate must be to replace the stored winner or the default
+    #[arg(long, value_name = "PERCENT", default_value = "3", value_parser = percentage)]
+    pub margin: f64,
+    /// Measure everything again, whatever the journal holds
+    #[arg(long)]
+    pub fresh: bool,
+    /// Where to keep the journal [default: <target dir>/ktune/journal]
+    #[arg(long, value_name = "DIR", env = "KTUNE_JOURNAL")]
+    pub journal: Option<PathBuf>,
+    /// Write what changed to this file, as Markdown
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct VerifyArgs {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// Check every valid configuration, not only those that ship
+    #[arg(long)]
+    pub all_configs: bool,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// Only these sites
+    #[arg(value_name = "SITE")]
+    pub sites: Vec<String>,
+    /// Also fail unless the sites are tuned for this device, such as H100 or cuda:H100; may be repeated
+    #[arg(long)]
+    pub device: Vec<DeviceFilter>,
+}
+
+#[derive(Args)]
+pub struct ArchiveArgs {
+    /// The file to write
+    #[arg(short, long, value_name = "FILE", default_value = "ktune-archive.tar.gz")]
+    pub output: PathBuf,
+    /// A file or folder in a package that its workloads read; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub include: Vec<PathBuf>,
+    /// A shared library that the other machine lacks; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub library: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct CargoArgs {
+    /// The package to work on
+    #[arg(short, long, value_name = "NAME", global = true)]
+    pub package: Vec<String>,
+    /// Work on every package in the workspace
+    #[arg(long, global = true)]
+    pub workspace: bool,
+    /// Leave this package out
+    #[arg(long, value_name = "NAME", global = true)]
+    pub exclude: Vec<String>,
+    /// Features to enable, separated by spaces or commas
+    #[arg(short = 'F', long, global = true)]
+    pub features: Vec<String>,
+    /// Enable every feature
+    #[arg(long, global = true)]
+    pub all_features: bool,
+    /// Do not enable the `default` feature
+    #[arg(long, global = true)]
+    pub no_default_features: bool,
+    /// Path to Cargo.toml
+    #[arg(long, value_name = "PATH", global = true)]
+    pub manifest_path: Option<PathBuf>,
+    /// Fail if Cargo.lock would change
+    #[arg(long, global = true)]
+    pub locked: bool,
+    /// Do not use the network
+    #[arg(long, global = true)]
+    pub offline: bool,
+    /// Both --locked and --offline
+    #[arg(long, global = true)]
+    pub frozen: bool,
+    /// Work from this unpacked archive, not from a cargo project; the archive's own script passes it
+    #[arg(long, value_name = "DIR", global = true, hide = true)]
+    pub from_archive: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct OutputArgs {
+    /// Print only warnings and errors
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+    /// Print every trial, and whatever workloads and kernels print
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", global = true, default_value = "auto", env = "CARGO_TERM_COLOR")]
+    pub color: ColorChoice,
+    /// With json, standard output is JSON Lines and nothing else
+    #[arg(long, value_name = "FORMAT", global = true, default_value = "human")]
+    pub message_format: MessageFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum MessageFormat {
+    Human,
+    Json,
+}
+
+impl Cli {
+    /// Parses the process's arguments, whether cargo or the user started it.
+    pub fn from_args() -> Self {
+        let mut args: Vec<OsString> = std::env::args_os().collect();
+        if args.get(1).is_some_and(|first| first == "ktune") {
+            args.remove(1);
+        }
+        let mut command = <Self as clap::CommandFactory>::command();
+        let matches = command.clone().get_matches_from(args);
+        if let Some(subcommand) = matches.subcommand_name() {
+            let typed = |arg: &&clap::Arg| {
+                matches.value_source(arg.get_id().as_str()) == Some(clap::parser::ValueSource::CommandLine)
+            };
+            let misplaced = command
+                .get_arguments()
+                .filter(|arg| !arg.is_global_set())
+                .find(typed)
+                .map(|arg| arg.get_id().as_str().replace('_', "-"));
+            if let Some(name) = misplaced {
+                command
+                    .error(
+                        clap::error::ErrorKind::ArgumentConflict,
+                        format!("`--{name}` has no effect before `{subcommand}`; put the command first"),
+                    )
+                    .exit();
+            }
+        }
+        <Self as clap::FromArgMatches>::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+    match humantime::parse_duration(text) {
+        Ok(duration) if duration.is_zero() || duration > LONGEST => {
+            Err("it must be more than zero and at most a year".to_owned())
+        }
+        Ok(duration) => Ok(duration),
+        Err(_) => Err("write a number and a unit, such as 500ms, 3s, 10m or 2h".to_owned()),
+    }
+}
+
+fn positive(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "it must be a whole number, 1 or more")
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok().filter(|percent| (0.0..100.0).contains(percent));
+    percent.map(|percent: f64| percent / 100.0).ok_or("it must be a percentage, from 0 up to 100")
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()))
+        .ok_or("write it as NAME=VALUE")
+}

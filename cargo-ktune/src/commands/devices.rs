@@ -1,0 +1,47 @@
+//! `cargo ktune devices`
+
+use crate::error::Result;
+use crate::evaluate::choose_device;
+use crate::ui::Shell;
+use ktune::__private::tuning::installed;
+use serde_json::json;
+
+pub fn run(shell: &Shell) -> Result {
+    let (mut rows, mut missing) = (Vec::new(), Vec::new());
+    for (_, devices) in installed() {
+        let devices = devices.unwrap_or_else(|error| {
+            missing.push(error);
+            Vec::new()
+        });
+        for device in &devices {
+            let (id, identity) = (format!("{}:{}", device.backend, device.index), &device.identity);
+            let (kind, is_default) =
+                (format!("{:?}", device.kind).to_lowercase(), choose_device(&devices, None) == Some(device));
+            shell.event(|| {
+                json!({
+                    "event": "device", "id": id, "backend": device.backend, "name": identity.name, "kind": kind, "architecture": identity.architecture,
+                    "vendor": identity.vendor, "driver": device.driver, "compute_units": device.compute_units, "memory_bytes": device.memory_bytes, "default": is_default,
+                })
+            });
+            let memory = if device.memory_bytes == 0 {
+                String::new()
+            } else {
+                indicatif::HumanBytes(device.memory_bytes).to_string()
+            };
+            let remark = if is_default && devices.len() > 1 { "default" } else { "" };
+            rows.push(vec![
+                id,
+                identity.name.clone(),
+                kind,
+                identity.architecture.clone(),
+                device.compute_units.to_string(),
+                memory,
+                device.driver.clone(),
+                remark.to_owned(),
+            ]);
+        }
+    }
+    shell.table("Devices", &["--device", "name", "kind", "architecture", "units", "memory", "driver", ""], &rows);
+    missing.iter().for_each(|error| shell.note(error));
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! `cargo ktune merge`
+
+use super::project::{Freshness, Project};
+use crate::cli::CargoArgs;
+use crate::discover::Package;
+use crate::error::{Exit, IoContext, Result};
+use crate::store::{DeviceResults, SiteResults, Store, read_file};
+use crate::ui::{Shell, count, shown};
+use serde_json::json;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// By package, site, backend and device: the results, and the file that they came from.
+type Incoming<'a> = BTreeMap<(&'a str, &'a str, (&'a str, &'a str)), (&'a DeviceResults, &'a Path)>;
+
+pub fn run(paths: &[PathBuf], cargo: &CargoArgs, shell: &Shell) -> Result {
+    let project = Project::load(cargo)?;
+    let mut files = Vec::new();
+    for path in paths {
+        let found = if path.is_dir() { results_below(path)? } else { vec![path.clone()] };
+        if found.is_empty() {
+            return Err(Exit::Usage
+                .error(format!("{} holds no results", shown(path)))
+                .help("name the `ktune-results` folder of an archive's run, or a copy of `ktune/`"));
+        }
+        files.extend(found);
+    }
+    let read: Vec<_> = files.iter().map(|file| read_file(file)).collect::<Result<_>>()?;
+    let incoming = sift(&project, read.iter().zip(&files), shell)?;
+
+    let mut changed = 0;
+    for package in project.workspace.selected() {
+        let mut updates: BTreeMap<&str, SiteResults> = BTreeMap::new();
+        for (&(_, site, _), (device, _)) in incoming.iter().filter(|((name, ..), _)| *name == package.name) {
+            shell.event(|| json!({"event": "merged", "site": site, "package": package.name, "backend": device.backend, "device": device.name}));
+            shell.status("Merging", format_args!("{site} on {}", device.label()));
+            updates
+                .entry(site)
+                .or_insert_with(|| SiteResults::new(&package.name, site, Vec::new()))
+                .devices
+                .push((*device).clone());
+        }
+        for path in Store::of_package(package).update(&Vec::from_iter(updates.into_values()), shell)? {
+            shell.status("Wrote", shown(&path));
+            changed += 1;
+        }
+    }
+    shell.status("Finished", format_args!("{} changed", count(changed, "file")));
+    Ok(())
+}
+
+/// The results that are news. A runner's files also hold the other devices as it checked them out.
+fn sift<'a>(
+    project: &Project,
+    read: impl Iterator<Item = (&'a SiteResults, &'a PathBuf)>,
+    shell: &Shell,
+) -> Result<Incoming<'a>> {
+    let mut incoming = Incoming::new();
+    for (results, file) in read {
+        let package = package_of(project, results, file)?;
+        let stored = project.stored(package).iter().find(|stored| stored.site == results.site);
+        let is_current =
+            |device: &DeviceResults| project.freshness(package, &results.site, device) == Freshness::Current;
+        for device in
+            results.devices.iter().filter(|device| stored.and_then(|stored| stored.on(device.id())) != Some(device))
+        {
+            if !is_current(device) {
+                let cause = format!(
+                    "{}: site `{}` was tuned on {} from other source than is here",
+                    shown(file),
+                    results.site,
+                    device.label()
+                );
+                if !results.devices.iter().any(is_current) {
+                    return Err(Exit::Project
+                        .error(cause)
+                        .help("merge into the commit that was tuned, or tune this one"));
+                }
+                shell.warn(format_args!("{cause}; skipped"));
+            } else if let Some((rival, other)) =
+                incoming.insert((&results.package, &results.site, device.id()), (device, file))
+                && rival != device
+            {
+                let cause = format!(
+                    "{} and {} disagree about site `{}` on {}",
+                    shown(other),
+                    shown(file),
+                    results.site,
+                    device.label()
+                );
+                return Err(Exit::Usage.error(cause).help("merge only one of them"));
+            }
+        }
+    }
+    Ok(incoming)
+}
+
+fn package_of<'a>(project: &'a Project, results: &SiteResults, file: &Path) -> Result<&'a Package> {
+    project.workspace.selected().find(|package| package.name == results.package).ok_or_else(|| {
+        let error = Exit::Project.error(format!(
+            "{} is for the package `{}`, which is not selected",
+            shown(file),
+            results.package
+        ));
+        error.help("run this in that package's workspace, with `--workspace`")
+    })
+}
+
+/// TOML files in `folder` and below. In a whole checkout, only those in folders named `ktune`.
+fn results_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    fn walk(folder: &Path, in_checkout: bool, found: &mut Vec<PathBuf>) -> Result {
+        let in_checkout = in_checkout || folder.join("Cargo.toml").exists();
+        for entry in folder.read_dir().doing("read", folder)? {
+            let entry = entry.doing("read", folder)?;
+            let path = entry.path();
+            if entry.file_name().to_string_lossy().starts_with('.') || path.join("CACHEDIR.TAG").exists() {
+                continue;
+            }
+            if entry.file_type().doing("read", &path)?.is_dir() {
+                walk(&path, in_checkout, found)?;
+            } else if path.extension().is_some_and(|extension| extension == "toml")
+                && (!in_checkout || folder.ends_with("ktune"))
+            {
+                found.push(path);
+            }
+        }
+        Ok(())
+    }
+    let mut found = Vec::new();
+    walk(folder, false, &mut found)?;
+    found.sort();
+    Ok(found)
+}

@@ -1,0 +1,29 @@
+//! One file for each command.
+
+mod archive;
+mod check;
+mod devices;
+mod list;
+mod merge;
+mod project;
+mod show;
+mod tune;
+mod verify;
+
+use crate::cli::{Cli, Command};
+use crate::error::Result;
+use crate::ui::Shell;
+
+pub fn run(cli: Cli, shell: &Shell) -> Result {
+    let cargo = &cli.cargo;
+    match &cli.command {
+        None => tune::run(&cli.tune, cargo, shell),
+        Some(Command::List) => list::run(cargo, shell),
+        Some(Command::Devices) => devices::run(shell),
+        Some(Command::Check(args)) => check::run(args, cargo, shell),
+        Some(Command::Show { sites }) => show::run(sites, cargo, shell),
+        Some(Command::Verify(args)) => verify::run(args, cargo, shell),
+        Some(Command::Merge { results }) => merge::run(results, cargo, shell),
+        Some(Command::Archive(args)) => archive::run(args, cargo, shell),
+    }
+}

@@ -1,0 +1,89 @@
+//! `cargo ktune [SITE..]`
+
+use crate::build::{Plan, archive};
+use crate::cli::{CargoArgs, TuneArgs};
+use crate::error::{Error, Exit, IoContext, Result};
+use crate::interrupt;
+use crate::search::strategy::Settings;
+use crate::session::{Job, Session, SiteReport, tune_site};
+use crate::space::Space;
+use crate::store::SiteResults;
+use crate::ui::{self, Shell, count, shown};
+use std::time::Instant;
+
+pub fn run(args: &TuneArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
+    // Mistakes in the options and in stored files should not wait for a build or a search.
+    args.strategy().start(&Space::default())?;
+    let plan = Plan::obtain(cargo, shell)?;
+    plan.sites.iter().try_for_each(|site| site.store.read_all().map(drop))?;
+    interrupt::listen();
+    let started = Instant::now();
+    let (mut session, jobs) = Session::survey(&plan, &args.run, shell)?;
+
+    let end = args.time_limit.map(|limit| started + limit);
+    let mut searches_left: u32 = jobs.iter().map(|job| job.problems.len() as u32).sum();
+    let mut next_deadline = || {
+        let share = end?.saturating_duration_since(Instant::now()) / searches_left.max(1);
+        searches_left = searches_left.saturating_sub(1);
+        Some(Instant::now() + share)
+    };
+    let (mut reports, mut failures, mut changed) = (Vec::new(), Vec::<Error>::new(), false);
+    for job in &jobs {
+        match tune_site(&mut session, job, args, &mut next_deadline) {
+            Ok(report) => {
+                report.print(job, shell);
+                changed |= store(job, &report, shell)?;
+                reports.push(report);
+            }
+            // One site's bad kernel should not cost the others their results.
+            Err(error) if error.exit == Exit::Tuning => failures.push(error),
+            Err(error) if error.exit == Exit::Interrupted => {
+                return Err(error.help(format_args!(
+                    "finished trials are in the journal; run the same command{} to resume",
+                    if args.fresh { " without `--fresh`" } else { "" }
+                )));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    if let Some(path) = &args.summary {
+        std::fs::write(path, ui::markdown(&reports)).doing("write", path)?;
+    }
+    if let Some(last) = failures.pop() {
+        failures.iter().for_each(|error| shell.error(error));
+        return Err(last);
+    }
+    let next = match (&cargo.from_archive, changed) {
+        (Some(_), _) => format!("take {0}/ home and run `cargo ktune merge {0}`", archive::RESULTS),
+        (None, true) => "the next build runs the winners; commit ktune/".to_owned(),
+        (None, false) => "no file changed".to_owned(),
+    };
+    shell.status(
+        "Finished",
+        format_args!("{} in {:.1}s; {next}", count(reports.len(), "site"), started.elapsed().as_secs_f64()),
+    );
+    Ok(())
+}
+
+/// Returns whether any file changed.
+fn store(job: &Job<'_>, report: &SiteReport, shell: &Shell) -> Result<bool> {
+    let results = SiteResults::new(&job.site.package, &job.site.name, vec![report.results.clone()]);
+    let written = job
+        .site
+        .store
+        .update(&[results], shell)
+        .map_err(|error| error.help("the trials are in the journal; mend this and run the command again"))?;
+    written.iter().for_each(|path| shell.status("Wrote", shown(path)));
+    Ok(!written.is_empty())
+}
+
+impl TuneArgs {
+    pub fn strategy(&self) -> Settings<'_> {
+        Settings {
+            name: &self.strategy,
+            options: &self.strategy_option,
+            seed: self.seed,
+            has_budget: self.max_evals.is_some() || self.time_limit.is_some(),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! `cargo ktune verify`
+
+use crate::build::Plan;
+use crate::cli::{CargoArgs, VerifyArgs};
+use crate::error::{Exit, Result};
+use crate::interrupt;
+use crate::session::{Session, verify_site};
+use crate::ui::{Shell, count};
+
+pub fn run(args: &VerifyArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
+    let plan = Plan::obtain(cargo, shell)?;
+    interrupt::listen();
+    let (mut session, jobs) = Session::survey(&plan, &args.run, shell)?;
+    let mut findings = Vec::new();
+    for job in &jobs {
+        findings.extend(verify_site(&mut session, job, args.all_configs)?);
+    }
+    if findings.is_empty() {
+        shell.status("Finished", format_args!("verifying {}: every configuration is right", count(jobs.len(), "site")));
+        return Ok(());
+    }
+    let error = Exit::Findings.error(format!("{} failed:\n{}", count(findings.len(), "check"), findings.join("\n")));
+    Err(error.help("mend the kernel; `cargo ktune` replaces a winner that fails"))
+}

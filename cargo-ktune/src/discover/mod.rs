@@ -1,0 +1,11 @@
+//! Finds sites and workloads by reading the source, without building it.
+
+mod cfg;
+mod fingerprint;
+mod inventory;
+mod scan;
+mod workspace;
+
+pub use fingerprint::{code_without_value_lists, source_hash};
+pub use inventory::{Inventory, Origin, Place, ScannedSite, same_name_error};
+pub use workspace::{Package, Workspace};

@@ -1,0 +1,120 @@
+//! Compiles the next candidates in other processes while the GPU measures this one.
+
+use super::artifacts::Artifacts;
+use super::worker::{Worker, unexpected};
+use super::{Limits, Verdict};
+use crate::build::Workload;
+use crate::error::{Exit, Result};
+use crate::interrupt;
+use crate::ui::Shell;
+use ktune::__private::tuning::{DeviceInfo, Reply, Request, Unit};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak, mpsc};
+
+/// A unit, the limit for compiling it, and a token that is alive while someone waits for it.
+type Job = (String, Unit, Limits, Weak<()>);
+type Compiled = Result<Verdict<Vec<u8>>>;
+
+pub struct Compilers {
+    artifacts: Artifacts,
+    jobs: mpsc::Sender<Job>,
+    finished: mpsc::Receiver<(String, Compiled)>,
+    /// By artifact key.
+    orders: HashMap<String, Order>,
+}
+
+struct Order {
+    /// Configurations that differ only in how they launch share a unit.
+    waiting: usize,
+    result: Option<Compiled>,
+    _wanted: Arc<()>,
+}
+
+impl Compilers {
+    /// Each process starts when it gets its first job, and ends once this is dropped and it is idle.
+    pub fn start(count: usize, workload: &Workload, device: &DeviceInfo, artifacts: Artifacts, shell: &Shell) -> Self {
+        let ((jobs, queue), (finish, finished)) = (mpsc::channel::<Job>(), mpsc::channel());
+        let queue = Arc::new(Mutex::new(queue));
+        for _ in 0..count {
+            let (mut worker, device) = (Worker::new(workload, shell), device.clone());
+            let (queue, finish, artifacts) = (queue.clone(), finish.clone(), artifacts.clone());
+            std::thread::spawn(move || -> Option<()> {
+                loop {
+                    let (key, unit, limits, wanted) = queue.lock().ok()?.recv().ok()?;
+                    if wanted.strong_count() > 0 {
+                        let compiled = compile(&mut worker, &device, &artifacts, &key, unit, limits);
+                        finish.send((key, compiled)).ok()?;
+                    }
+                }
+            });
+        }
+        Self { artifacts, jobs, finished, orders: HashMap::new() }
+    }
+
+    /// Every order is to be followed by one [`collect`](Self::collect), or by [`cancel`](Self::cancel).
+    pub fn order(&mut self, unit: Unit, limits: Limits) {
+        let key = self.artifacts.key(&unit);
+        let order = self.orders.entry(key.clone()).or_insert_with(|| {
+            let wanted = Arc::new(());
+            let _ = self.jobs.send((key, unit, limits, Arc::downgrade(&wanted)));
+            Order { waiting: 0, result: None, _wanted: wanted }
+        });
+        order.waiting += 1;
+    }
+
+    pub fn collect(&mut self, unit: &Unit) -> Compiled {
+        let key = self.artifacts.key(unit);
+        loop {
+            if let Some(Order { result: Some(result), waiting, .. }) = self.orders.get_mut(&key) {
+                *waiting -= 1;
+                let result = result.clone();
+                self.orders.retain(|_, order| order.waiting > 0);
+                return result;
+            }
+            interrupt::check()?;
+            match self.finished.recv_timeout(interrupt::POLL) {
+                Ok((key, result)) => self
+                    .orders
+                    .get_mut(&key)
+                    .into_iter()
+                    .zip([result])
+                    .for_each(|(order, result)| order.result = Some(result)),
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    return Err(Exit::Tuning.error("the compile threads have stopped; this is a bug in ktune"));
+                }
+            }
+        }
+    }
+
+    pub fn cancel(&mut self) {
+        self.orders.clear();
+    }
+}
+
+impl Drop for Compilers {
+    fn drop(&mut self) {
+        self.artifacts.prune();
+    }
+}
+
+fn compile(
+    worker: &mut Worker,
+    device: &DeviceInfo,
+    artifacts: &Artifacts,
+    key: &str,
+    unit: Unit,
+    limits: Limits,
+) -> Compiled {
+    if let Some(artifact) = artifacts.get(key) {
+        return Ok(Ok(artifact));
+    }
+    match worker.ask(&Request::Compile { device: device.clone(), unit }, Limits { run: limits.compile, ..limits })? {
+        Ok(Reply::Artifact { bytes }) => {
+            artifacts.put(key, &bytes);
+            Ok(Ok(bytes))
+        }
+        Ok(reply) => Err(unexpected(&reply)),
+        Err(fault) => Ok(Err(fault)),
+    }
+}

@@ -1,0 +1,304 @@
+//! The processes that evaluate one workload's candidates.
+//!
+//! On a GPU one worker runs them while others compile ahead. On a CPU nothing may run beside a timed
+//! sample, so several workers compile and check a wave together, and then each times its own in turn.
+
+use super::artifacts::Artifacts;
+use super::compilers::Compilers;
+use super::worker::{Stop, Worker, default_failed, unexpected};
+use super::{Depth, Evaluator, Limits, Status, Verdict};
+use crate::build::Workload;
+use crate::error::{Exit, Result};
+use crate::space::{Config, Space};
+use crate::ui::Shell;
+use ktune::__private::tuning::{
+    Artifact, Candidate, DeviceInfo, DeviceKind, Failure, FailureKind, Reply, Request, TargetId, Timing,
+};
+use std::collections::{HashMap, VecDeque};
+use std::path::Path;
+use std::sync::Mutex;
+
+/// Each holds the workload's buffers, or a context on the GPU.
+const MOST_DEVICE_WORKERS: usize = 8;
+/// Enough that one slow compile does not leave the other cores idle.
+const AHEAD_PER_JOB: usize = 4;
+/// The defaults run again after this many checks, to notice a worker that a candidate has damaged.
+const CHECKS_BETWEEN_RECHECKS: usize = 64;
+
+/// One site at one stop: what a crew is asked to evaluate.
+pub struct Posting {
+    pub stop: Stop,
+    pub target: TargetId,
+    pub space: Space,
+    /// Whether the stop's call reaches no other target.
+    pub is_alone: bool,
+    pub limits: Limits,
+}
+
+pub struct Crew {
+    device: DeviceInfo,
+    members: Vec<Member>,
+    compilers: Option<Compilers>,
+    lookahead: usize,
+}
+
+struct Member {
+    worker: Worker,
+    /// Checks that this process has run, any of which may have damaged it.
+    checks: usize,
+}
+
+/// A crew at work on one posting.
+pub struct Shift<'a> {
+    crew: &'a mut Crew,
+    posting: &'a Posting,
+    shell: &'a Shell,
+    /// Outlives the shift, so that all of a posting's samples are taken alike.
+    timing: &'a mut Option<Timing>,
+    announced: VecDeque<Config>,
+    /// The last wave: who has each configuration's kernels loaded, and the verdict until it is asked for.
+    wave: HashMap<Config, (usize, Option<Verdict>)>,
+}
+
+impl Crew {
+    pub fn new(
+        workload: &Workload,
+        device: &DeviceInfo,
+        compiler: &str,
+        jobs: usize,
+        work_folder: &Path,
+        shell: &Shell,
+    ) -> Self {
+        let is_gpu = matches!(device.kind, DeviceKind::Gpu | DeviceKind::Accelerator);
+        let jobs = match device.backend.as_str() {
+            "host" => 1,
+            // NVRTC needs no context.
+            "cuda" => jobs,
+            _ => jobs.min(MOST_DEVICE_WORKERS),
+        };
+        let member = |_| Member { worker: Worker::new(workload, shell), checks: 0 };
+        Self {
+            device: device.clone(),
+            members: (0..if is_gpu { 1 } else { jobs }).map(member).collect(),
+            compilers: is_gpu.then(|| {
+                Compilers::start(jobs, workload, device, Artifacts::new(work_folder, device, compiler), shell)
+            }),
+            lookahead: if is_gpu || jobs > 1 { AHEAD_PER_JOB * jobs } else { 1 },
+        }
+    }
+
+    /// Takes on a worker of the same workload that is already running.
+    pub fn adopt(&mut self, worker: Worker) {
+        self.members[0].worker = worker;
+    }
+
+    pub fn shift<'a>(
+        &'a mut self,
+        posting: &'a Posting,
+        timing: &'a mut Option<Timing>,
+        shell: &'a Shell,
+    ) -> Shift<'a> {
+        self.compilers.iter_mut().for_each(Compilers::cancel);
+        Shift { crew: self, posting, shell, timing, announced: VecDeque::new(), wave: HashMap::new() }
+    }
+}
+
+impl Posting {
+    fn candidate(&self, config: Config) -> Candidate {
+        Candidate { target: self.target.clone(), config }
+    }
+}
+
+impl Member {
+    fn ask(
+        &mut self,
+        device: &DeviceInfo,
+        posting: &Posting,
+        request: &Request,
+        limits: Limits,
+    ) -> Result<Verdict<Reply>> {
+        if !self.worker.is_running() {
+            self.checks = 0;
+        }
+        self.worker.go_to(device, posting.stop)?;
+        self.worker.ask(request, limits)
+    }
+
+    /// Checks a candidate, without blaming it for what an earlier one did to the process.
+    fn check(&mut self, device: &DeviceInfo, posting: &Posting, request: &Request, limits: Limits) -> Result<Verdict> {
+        loop {
+            let verdict = self.ask(device, posting, request, limits)?.map(drop);
+            let was_first = self.checks == 0;
+            self.checks += 1;
+            let status = verdict.as_ref().map_or_else(|fault| fault.status, |()| Status::Ok);
+            let is_suspect = matches!(status, Status::Wrong | Status::LaunchError)
+                || self.checks.is_multiple_of(CHECKS_BETWEEN_RECHECKS);
+            if is_suspect && self.worker.is_running() && self.worker.ask(&Request::Recheck, limits)?.is_err() {
+                self.worker.retire();
+            }
+            // What fails as the first candidate of a new process has only itself to blame.
+            let may_be_innocent = matches!(status, Status::Ok | Status::Wrong | Status::LaunchError | Status::Crash)
+                && !self.worker.is_running();
+            if was_first || !may_be_innocent {
+                return Ok(verdict);
+            }
+        }
+    }
+}
+
+impl Shift<'_> {
+    fn check_request(posting: &Posting, config: Config, depth: Depth, artifacts: Vec<Artifact>) -> Request {
+        Request::Check { candidate: posting.candidate(config), inputs_too: depth == Depth::Everything, artifacts }
+    }
+
+    fn run_wave(&mut self) -> Result {
+        let (device, posting) = (&self.crew.device, self.posting);
+        let together = self.crew.members.len().min(self.announced.len());
+        // They share the cores, so each may take that much longer.
+        let limits = Limits { run: posting.limits.run * together as u32, ..posting.limits };
+        let queue = Mutex::new(std::mem::take(&mut self.announced));
+        let work = |index: usize, member: &mut Member| -> Result<Vec<_>> {
+            let configs = std::iter::from_fn(|| queue.lock().ok()?.pop_front());
+            let check = |config| {
+                let verdict = member.check(
+                    device,
+                    posting,
+                    &Self::check_request(posting, config, Depth::Outputs, Vec::new()),
+                    limits,
+                )?;
+                Ok((config, (index, Some(verdict))))
+            };
+            configs.map(check).collect()
+        };
+        let checked = std::thread::scope(|scope| {
+            let members = self.crew.members.iter_mut().take(together).enumerate();
+            let threads: Vec<_> = members.map(|(index, member)| scope.spawn(move || work(index, member))).collect();
+            threads
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        self.wave = checked.into_iter().flatten().collect();
+        Ok(())
+    }
+
+    fn artifacts(&mut self, config: Config, was_announced: bool) -> Result<Vec<Artifact>> {
+        let Some(compilers) = &mut self.crew.compilers else { return Ok(Vec::new()) };
+        let units = self.posting.space.units(config);
+        if !was_announced {
+            units.iter().for_each(|unit| compilers.order(unit.clone(), self.posting.limits));
+        }
+        // A kernel that does not compile fails the candidate only if the site loads it.
+        let collect = |unit| {
+            let compiled = compilers.collect(&unit)?;
+            Ok((unit, compiled.map_err(|fault| Failure::new(FailureKind::Compile, fault.message))))
+        };
+        units.into_iter().map(collect).collect()
+    }
+
+    fn owner(&self, config: Config) -> usize {
+        self.wave.get(&config).map_or(0, |(owner, _)| *owner)
+    }
+
+    fn timing(&mut self) -> Result<Timing> {
+        if let Some(timing) = *self.timing {
+            return Ok(timing);
+        }
+        let posting = self.posting;
+        let request =
+            Request::Calibrate { candidate: posting.candidate(posting.space.baseline()), is_alone: posting.is_alone };
+        let timing = match self.crew.members[0].ask(&self.crew.device, posting, &request, Limits::PATIENT)? {
+            Ok(Reply::Calibrated { timing }) => timing,
+            Ok(reply) => return Err(unexpected(&reply)),
+            Err(fault) => return Err(default_failed(&fault)),
+        };
+        self.shell
+            .detail("Timing", format_args!("each sample is the mean of {} x {} calls", timing.repeats, timing.batch));
+        *self.timing = Some(timing);
+        if !timing.gated {
+            self.give_up_gate();
+        }
+        Ok(timing)
+    }
+
+    fn give_up_gate(&mut self) {
+        self.timing.iter_mut().for_each(|timing| timing.gated = false);
+        self.shell.note(format_args!(
+            "site `{}` waits for the device, so its times include the host's part",
+            self.posting.target.site
+        ));
+    }
+
+    fn time(&mut self, config: Config, timing: Timing) -> Result<Verdict<(f64, bool)>> {
+        let (owner, posting) = (self.owner(config), self.posting);
+        let request = Request::Time { candidate: posting.candidate(config), timing };
+        Ok(match self.crew.members[owner].ask(&self.crew.device, posting, &request, posting.limits)? {
+            Ok(Reply::Timed { seconds, gate_held }) => Ok((seconds * 1e3, gate_held)),
+            Ok(reply) => return Err(unexpected(&reply)),
+            Err(fault) => Err(fault),
+        })
+    }
+}
+
+impl Evaluator for Shift<'_> {
+    fn lookahead(&self) -> usize {
+        self.crew.lookahead
+    }
+
+    fn announce(&mut self, config: Config) {
+        self.announced.push_back(config);
+        if let Some(compilers) = &mut self.crew.compilers {
+            self.posting.space.units(config).into_iter().for_each(|unit| compilers.order(unit, self.posting.limits));
+        }
+    }
+
+    fn settle(&mut self) {
+        self.announced.clear();
+        self.wave.clear();
+        self.crew.compilers.iter_mut().for_each(Compilers::cancel);
+    }
+
+    fn check(&mut self, config: Config, depth: Depth) -> Result<Verdict> {
+        if depth == Depth::Outputs && self.crew.members.len() > 1 {
+            if self.announced.contains(&config) {
+                self.run_wave()?;
+            }
+            if let Some(verdict) = self.wave.get_mut(&config).and_then(|(_, verdict)| verdict.take()) {
+                return Ok(verdict);
+            }
+        }
+        let was_announced = self.announced.pop_front_if(|next| *next == config).is_some();
+        let request = Self::check_request(self.posting, config, depth, self.artifacts(config, was_announced)?);
+        let owner = self.owner(config);
+        self.crew.members[owner].check(&self.crew.device, self.posting, &request, self.posting.limits)
+    }
+
+    fn sample(&mut self, config: Config) -> Result<Verdict<f64>> {
+        let timing = self.timing()?;
+        let mut timed = self.time(config, timing)?;
+        // A stalled host trips the watchdog once; a body that waits for the device trips it every time.
+        if matches!(timed, Ok((_, false))) {
+            timed = self.time(config, timing)?;
+        }
+        if matches!(timed, Ok((_, false))) {
+            self.give_up_gate();
+        }
+        // Below the clock's resolution; a zero must not win.
+        for _ in 0..3 {
+            if matches!(timed, Ok((0.0, _))) {
+                let longer = Timing { repeats: 16 * timing.repeats, ..self.timing()? };
+                timed = self.time(config, longer)?;
+            }
+        }
+        if matches!(timed, Ok((0.0, _))) {
+            return Err(Exit::Tuning
+                .error("the device's clock measures no time at all for this site")
+                .help("give the workload a larger case"));
+        }
+        Ok(timed.map(|(milliseconds, _)| milliseconds))
+    }
+
+    fn is_shared(&self) -> bool {
+        self.crew.compilers.is_none()
+    }
+}

@@ -1,0 +1,80 @@
+//! Runs candidates. The search sees only [`Evaluator`]; behind it are supervised worker processes.
+
+mod artifacts;
+mod compilers;
+mod crew;
+mod device;
+mod process;
+#[cfg(test)]
+pub mod simulated;
+mod worker;
+
+pub use crew::{Crew, Posting};
+pub use device::{DeviceFilter, choose_device, lock_device};
+pub use process::{Limits, library_path};
+pub use worker::{Stop, Worker, default_failed, fault_of, unexpected};
+
+use crate::error::Result;
+use crate::space::Config;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// Checks and times the configurations of one site on one case.
+///
+/// An `Err` ends the run. What a candidate does wrong is a [`Fault`], and ends only its trial.
+pub trait Evaluator {
+    /// How many configurations it is worth announcing ahead of their checks.
+    fn lookahead(&self) -> usize;
+    /// Says that `config` will be checked soon, after those announced before it.
+    fn announce(&mut self, config: Config);
+    /// Drops what was announced. Whatever follows runs in one process, and alone.
+    fn settle(&mut self);
+    fn check(&mut self, config: Config, depth: Depth) -> Result<Verdict>;
+    /// One call's time, in milliseconds.
+    fn sample(&mut self, config: Config) -> Result<Verdict<f64>>;
+    /// Whether other programs can disturb a sample, as they can on a CPU.
+    fn is_shared(&self) -> bool;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// The outputs and guard zones.
+    Outputs,
+    /// Also that the inputs are unchanged, which takes a transfer of each.
+    Everything,
+}
+
+pub type Verdict<T = ()> = std::result::Result<T, Fault>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub status: Status,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Ok,
+    Wrong,
+    CompileError,
+    LaunchError,
+    Crash,
+    Timeout,
+}
+
+impl Fault {
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
+    }
+
+    pub fn headline(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,185 @@
+//! One worker process: started, asked within time limits, and ended with all that it started.
+//!
+//! This is the CLI's only Unix-specific file.
+
+use crate::build::Workload;
+use crate::error::{Exit, IoContext, Result};
+use crate::interrupt;
+use crate::ui::Shell;
+use ktune::__private::tuning::{self as protocol, GREETING, Reply, Request, VERSION, WORKER_VARIABLE};
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+const LAST_LINES: usize = 6;
+const LONGEST_LINE: u64 = 1000;
+/// How long a worker whose channel has closed gets to show its own exit status.
+const DYING: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub run: Duration,
+    pub compile: Duration,
+}
+
+/// Why a request got no reply. The process is gone.
+pub struct Silence {
+    /// The limit that it ran into, unless it died by itself.
+    pub limit: Option<Duration>,
+    pub was_compiling: bool,
+    /// How it ended, and the last that it printed.
+    pub last_words: String,
+}
+
+enum Heard {
+    Reply(Reply),
+    /// The library's version, from a greeting that names another protocol.
+    Stranger(String),
+}
+
+pub struct Process {
+    child: Child,
+    heard: mpsc::Receiver<Heard>,
+    printed: Arc<Mutex<VecDeque<String>>>,
+    /// Closes when all that the process printed has been read.
+    drained: mpsc::Receiver<()>,
+    /// The longest that it has taken over one kernel.
+    pub longest_compile: Duration,
+}
+
+/// The variable that makes the loader search `folders` first.
+pub fn library_path(folders: &[PathBuf]) -> Option<(&'static str, OsString)> {
+    let name = if cfg!(target_os = "macos") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+    let inherited = std::env::var_os(name);
+    let all = folders.iter().cloned().chain(inherited.iter().flat_map(std::env::split_paths));
+    std::env::join_paths(all).ok().filter(|_| !folders.is_empty()).map(|path| (name, path))
+}
+
+impl Process {
+    /// Its first reply, for [`wait`](Self::wait), is `Hello`.
+    pub fn start(workload: &Workload, shell: &Shell) -> Result<Self> {
+        let mut child = Command::new(&workload.executable)
+            .args(["--ignored", "--exact", "--nocapture", "--test-threads=1", &workload.test])
+            .current_dir(&workload.working_folder)
+            .env("CARGO_MANIFEST_DIR", &workload.working_folder)
+            .env(WORKER_VARIABLE, "1")
+            .envs((!shell.verbose).then_some(("RUST_BACKTRACE", "0")))
+            .envs(library_path(&workload.library_folders))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0)
+            .spawn()
+            .doing("run", &workload.executable)?;
+        let ((hear, heard), (draining, drained)) = (mpsc::channel(), mpsc::channel());
+        let (replies, noise, printed) =
+            (child.stdout.take(), child.stderr.take(), Arc::new(Mutex::new(VecDeque::new())));
+        std::thread::spawn(move || listen(BufReader::new(replies?), &hear));
+        let (last_lines, shell) = (printed.clone(), shell.clone());
+        std::thread::spawn(move || {
+            let _draining = draining;
+            keep_last_lines(BufReader::new(noise?), &last_lines, &shell)
+        });
+        Ok(Self { child, heard, printed, drained, longest_compile: Duration::ZERO })
+    }
+
+    pub fn ask(&mut self, request: &Request, limits: Limits) -> Result<Result<Reply, Silence>> {
+        self.printed.lock().iter_mut().for_each(|lines| lines.clear());
+        // If the process has died, waiting says how.
+        let _ = self.child.stdin.as_mut().map(|input| protocol::send(input, request));
+        self.wait(limits)
+    }
+
+    /// The next reply. Time spent compiling counts against its own limit, and not against the other.
+    pub fn wait(&mut self, limits: Limits) -> Result<Result<Reply, Silence>> {
+        let (mut run_deadline, mut compiling_since) = (Instant::now() + limits.run, None::<Instant>);
+        loop {
+            interrupt::check()?;
+            let deadline = compiling_since.map_or(run_deadline, |since| since + limits.compile);
+            let limit = match self
+                .heard
+                .recv_timeout(deadline.saturating_duration_since(Instant::now()).min(interrupt::POLL))
+            {
+                Ok(Heard::Reply(Reply::Compiling)) => {
+                    compiling_since.get_or_insert_with(Instant::now);
+                    continue;
+                }
+                Ok(Heard::Reply(Reply::Compiled)) => {
+                    let spent = compiling_since.take().map_or(Duration::ZERO, |since| since.elapsed());
+                    (run_deadline, self.longest_compile) = (run_deadline + spent, self.longest_compile.max(spent));
+                    continue;
+                }
+                Ok(Heard::Reply(reply)) => return Ok(Ok(reply)),
+                Ok(Heard::Stranger(version)) => {
+                    let error = Exit::Project.error(format!(
+                        "cargo-ktune {} cannot drive ktune-runtime {version}",
+                        env!("CARGO_PKG_VERSION")
+                    ));
+                    return Err(error.help(format_args!("run `cargo install cargo-ktune --version {version}`")));
+                }
+                Err(RecvTimeoutError::Timeout) if Instant::now() < deadline => continue,
+                Err(RecvTimeoutError::Timeout) => {
+                    Some(if compiling_since.is_some() { limits.compile } else { limits.run })
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    let _ = self.drained.recv_timeout(DYING);
+                    None
+                }
+            };
+            return Ok(Err(Silence { limit, was_compiling: compiling_since.is_some(), last_words: self.end() }));
+        }
+    }
+
+    /// Kills the process group, and says how the worker ended.
+    fn end(&mut self) -> String {
+        // Only once: after the wait, the id may come to mean another process.
+        if self.child.stdin.take().is_some() {
+            let _ = rustix::process::kill_process_group(
+                rustix::process::Pid::from_child(&self.child),
+                rustix::process::Signal::KILL,
+            );
+        }
+        let status = self.child.wait().map_or_else(|cause| cause.to_string(), |status| status.to_string());
+        let printed: Vec<_> = self.printed.lock().iter().flat_map(|lines| lines.iter().cloned()).collect();
+        [status].into_iter().chain(printed).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+/// Skips what the test harness prints, then passes on replies until the stream ends.
+fn listen(mut replies: impl BufRead, hear: &mpsc::Sender<Heard>) -> Option<()> {
+    let mut lines = (&mut replies).split(b'\n').map_while(std::io::Result::ok);
+    let greeting = lines.find_map(|line| String::from_utf8_lossy(&line).strip_prefix(GREETING).map(str::to_owned))?;
+    let (protocol, library) = greeting.split_once(' ')?;
+    if protocol != VERSION.to_string() {
+        return hear.send(Heard::Stranger(library.to_owned())).ok();
+    }
+    loop {
+        hear.send(Heard::Reply(protocol::receive(&mut replies).ok()?)).ok()?;
+    }
+}
+
+fn keep_last_lines(mut noise: impl BufRead, last_lines: &Mutex<VecDeque<String>>, shell: &Shell) -> Option<()> {
+    loop {
+        let mut line = Vec::new();
+        (&mut noise).take(LONGEST_LINE).read_until(b'\n', &mut line).ok().filter(|&read| read > 0)?;
+        let line = String::from_utf8_lossy(&line).trim_end().to_owned();
+        shell.detail("Worker", &line);
+        let mut last_lines = last_lines.lock().ok()?;
+        last_lines.extend((!line.is_empty()).then_some(line));
+        if last_lines.len() > LAST_LINES {
+            last_lines.pop_front();
+        }
+    }
+}

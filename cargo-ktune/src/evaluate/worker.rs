@@ -1,0 +1,235 @@
+//! A worker that is started again, and brought back to its place in the workload, whenever it is lost.
+
+use super::process::{Limits, Process, Silence};
+use super::{Fault, Status, Verdict};
+use crate::build::Workload;
+use crate::error::{Error, Exit, Result};
+use crate::space::Values;
+use crate::ui::Shell;
+use ktune::__private::tuning::{DeviceInfo, Failure, FailureKind, Reply, Request};
+use std::time::Duration;
+
+/// One call of `tune`: the `ordinal`th that a case makes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stop {
+    pub case: u32,
+    pub ordinal: u32,
+}
+
+pub struct Worker {
+    workload: Workload,
+    shell: Shell,
+    running: Option<Running>,
+}
+
+struct Running {
+    process: Process,
+    hello: (String, Vec<Values>),
+    /// The compiler's name, once the device is open.
+    compiler: Option<String>,
+    stop: Option<Stop>,
+    reference: Option<(bool, u64)>,
+}
+
+impl Limits {
+    /// For the workload's own code, such as making inputs or computing a reference.
+    pub const PATIENT: Self = Self { run: Duration::from_secs(3600), compile: Duration::from_secs(3600) };
+}
+
+impl Worker {
+    pub fn new(workload: &Workload, shell: &Shell) -> Self {
+        Self { workload: workload.clone(), shell: shell.clone(), running: None }
+    }
+
+    /// Ends the process. The next request starts another.
+    pub fn retire(&mut self) {
+        self.running = None;
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    pub fn longest_compile(&self) -> Duration {
+        self.running.as_ref().map_or(Duration::ZERO, |running| running.process.longest_compile)
+    }
+
+    fn running(&mut self) -> Result<&mut Running> {
+        let running = match self.running.take() {
+            Some(running) => running,
+            None => {
+                let mut process = Process::start(&self.workload, &self.shell)?;
+                let hello = match process.wait(Limits::PATIENT)? {
+                    Ok(Reply::Hello { backend, cases }) => (backend, cases.into_iter().map(case_values).collect()),
+                    Ok(reply) => return Err(unexpected(&reply)),
+                    Err(silence) => {
+                        return Err(Exit::Tuning.error(format!("the worker does not start: {}", silence.last_words)));
+                    }
+                };
+                Running { process, hello, compiler: None, stop: None, reference: None }
+            }
+        };
+        Ok(self.running.insert(running))
+    }
+
+    /// The workload's backend and cases.
+    pub fn hello(&mut self) -> Result<(String, Vec<Values>)> {
+        Ok(self.running()?.hello.clone())
+    }
+
+    /// Sends one request. After a crash or a timeout the process is gone.
+    pub fn ask(&mut self, request: &Request, limits: Limits) -> Result<Verdict<Reply>> {
+        let fault = match self.running()?.process.ask(request, limits)? {
+            Ok(Reply::Failed { failure }) => {
+                let fault = fault_of(failure)?;
+                if fault.status != Status::Crash {
+                    return Ok(Err(fault));
+                }
+                fault
+            }
+            Ok(reply) => return Ok(Ok(reply)),
+            Err(mut silence) => {
+                silence.was_compiling |= matches!(request, Request::Compile { .. });
+                fault_of_silence(silence)
+            }
+        };
+        self.retire();
+        Ok(Err(fault))
+    }
+
+    pub fn devices(&mut self) -> Result<Vec<DeviceInfo>> {
+        match self.ask(&Request::Devices, Limits::PATIENT)? {
+            Ok(Reply::Devices { devices }) => Ok(devices),
+            Ok(reply) => Err(unexpected(&reply)),
+            Err(fault) => Err(Exit::Device.error(format!("cannot list devices: {}", fault.message))),
+        }
+    }
+
+    /// Opens `device` if it is not open, and names its compiler.
+    pub fn open(&mut self, device: &DeviceInfo) -> Result<String> {
+        if let Some(compiler) = &self.running()?.compiler {
+            return Ok(compiler.clone());
+        }
+        match self.ask(&Request::Open { device: device.clone() }, Limits::PATIENT)? {
+            Ok(Reply::Opened { compiler }) => Ok(self.running()?.compiler.insert(compiler).clone()),
+            Ok(reply) => Err(unexpected(&reply)),
+            Err(fault) => Err(Exit::Device.error(format!("cannot open {}: {}", device.identity.name, fault.message))),
+        }
+    }
+
+    /// Runs on to the next stop, entering `case` if the worker is in none. `None` at the case's end.
+    pub fn advance(&mut self, case: u32) -> Result<Verdict<Option<Stop>>> {
+        let running = self.running()?;
+        running.reference = None;
+        let (request, next) = match running.stop.take() {
+            Some(stop) => (Request::Leave, Stop { ordinal: stop.ordinal + 1, ..stop }),
+            None => (Request::Enter { case }, Stop { case, ordinal: 0 }),
+        };
+        Ok(match self.ask(&request, Limits::PATIENT)? {
+            Ok(Reply::Stopped) => Ok(Some(*self.running()?.stop.insert(next))),
+            Ok(Reply::CaseEnded) => Ok(None),
+            Ok(reply) => return Err(unexpected(&reply)),
+            Err(fault) => Err(fault),
+        })
+    }
+
+    /// Establishes the reference at the current stop: whether it is explicit, and the inputs' digest.
+    pub fn reference(&mut self) -> Result<(bool, u64)> {
+        if let Some(reference) = self.running()?.reference {
+            return Ok(reference);
+        }
+        match self.ask(&Request::Reference, Limits::PATIENT)? {
+            Ok(Reply::Referenced { is_explicit, input_digest }) => {
+                Ok(*self.running()?.reference.insert((is_explicit, input_digest)))
+            }
+            Ok(reply) => Err(unexpected(&reply)),
+            Err(fault) => Err(default_failed(&fault)),
+        }
+    }
+
+    /// Makes the worker ready for candidates at `stop`.
+    pub fn go_to(&mut self, device: &DeviceInfo, stop: Stop) -> Result {
+        while let Some(at) = self.running()?.stop
+            && (at.case != stop.case || at.ordinal > stop.ordinal)
+        {
+            // The rest of a case is only a way out of it, and a new process is another.
+            if self.advance(at.case)?.is_err() {
+                self.retire();
+            }
+        }
+        self.open(device)?;
+        while self.running()?.stop != Some(stop) {
+            let reached = self
+                .advance(stop.case)?
+                .map_err(|fault| Exit::Tuning.error(format!("the workload failed: {}", fault.message)))?;
+            reached.ok_or_else(|| {
+                Exit::Tuning.error("the workload must call `tune` equally often each time it runs a case")
+            })?;
+        }
+        self.reference().map(drop)
+    }
+}
+
+/// Sorts a candidate's failures from those that end the run.
+pub fn fault_of(failure: Failure) -> Result<Fault> {
+    let status = match failure.kind {
+        FailureKind::Wrong => Status::Wrong,
+        FailureKind::Compile => Status::CompileError,
+        FailureKind::Launch => Status::LaunchError,
+        FailureKind::Crash => Status::Crash,
+        FailureKind::Environment => return Err(Exit::Device.error(failure.message)),
+        FailureKind::Workload => return Err(Exit::Tuning.error(failure.message)),
+    };
+    Ok(Fault::new(status, failure.message))
+}
+
+fn fault_of_silence(Silence { limit, was_compiling, last_words }: Silence) -> Fault {
+    match (
+        limit.map(|limit| humantime::format_duration(Duration::from_millis(limit.as_millis() as u64))),
+        was_compiling,
+    ) {
+        (Some(limit), true) => {
+            Fault::new(Status::CompileError, format!("{STILL_COMPILING} {limit}; `--compile-timeout` allows more"))
+        }
+        (Some(limit), false) => {
+            Fault::new(Status::Timeout, format!("still running after {limit}; `--timeout` allows more"))
+        }
+        (None, true) => Fault::new(Status::CompileError, format!("the compiler died with {last_words}")),
+        // PoCL aborts where other drivers refuse the launch.
+        (None, false) if last_words.contains("local_mem") || last_words.contains("local memory") => Fault::new(
+            Status::LaunchError,
+            format!("the launch asks for more local memory than the device's limit: {last_words}"),
+        ),
+        (None, false) => Fault::new(Status::Crash, format!("the worker died with {last_words}")),
+    }
+}
+
+const STILL_COMPILING: &str = "still compiling after";
+
+impl Fault {
+    /// The limit that this fault is owed to, if a longer one might have let the candidate pass.
+    pub fn limit_hit(&self, limits: Limits) -> Option<Duration> {
+        match self.status {
+            Status::Timeout => Some(limits.run),
+            Status::CompileError if self.message.starts_with(STILL_COMPILING) => Some(limits.compile),
+            _ => None,
+        }
+    }
+}
+
+pub fn default_failed(fault: &Fault) -> Error {
+    let error = Exit::Tuning.error(format!("the default configuration fails ({}): {}", fault.status, fault.message));
+    error.help("the first value of each parameter ships to every untuned device, so together they must work")
+}
+
+pub fn unexpected(reply: &Reply) -> Error {
+    let reply: String = format!("{reply:?}").chars().take(100).collect();
+    Exit::Tuning.error(format!("the worker answered out of turn with {reply}; this is a bug in ktune"))
+}
+
+/// Numbers, strings and bools print alike in `Debug` and JSON; anything else stays text.
+fn case_values(case: Vec<(String, String)>) -> Values {
+    case.into_iter()
+        .map(|(name, debug)| (name, serde_json::from_str(&debug).unwrap_or_else(|_| debug.into())))
+        .collect()
+}

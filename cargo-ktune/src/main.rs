@@ -1,0 +1,33 @@
+//! `cargo ktune`. Data flows one way through the folders:
+//! discover -> build -> session (space, search, evaluate, journal, select) -> store.
+
+mod build;
+mod cli;
+mod commands;
+mod digest;
+mod discover;
+mod error;
+mod evaluate;
+mod interrupt;
+mod journal;
+mod lock;
+mod search;
+mod select;
+mod session;
+mod space;
+mod store;
+mod ui;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::from_args();
+    let shell = ui::Shell::new(&cli.output);
+    match commands::run(cli, &shell) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            shell.error(&error);
+            ExitCode::from(error.exit as u8)
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Chooses a winner by measuring the finalists again, side by side.
+//!
+//! A search's best time is the luckiest of many, and was taken at another moment than the rest. So the
+//! finalists run a heat, and its leader then meets the holder in rounds that only this decision uses.
+
+pub mod statistics;
+#[cfg(test)]
+mod tests;
+
+use crate::error::Result;
+use crate::evaluate::Verdict;
+use crate::space::Config;
+use statistics::{chance_of_winning, median, quantile, spread};
+use std::collections::BTreeMap;
+
+/// Rounds in each stage of the heat; after each, the slower half leaves.
+const HEAT: [usize; 3] = [3, 5, 8];
+/// The fewest rounds that can reach `SIGNIFICANT`.
+const FIRST_ROUNDS: usize = 10;
+const MOST_ROUNDS: usize = 640;
+/// Once an undecided duel has measured for this long, the holder stays.
+const MOST_DUEL_MS: f64 = 20_000.0;
+/// The chance of replacing the holder, at each look, with a candidate that is just the margin faster.
+const SIGNIFICANT: f64 = 0.001;
+/// The chance of giving up, at each look, on a candidate that is just the margin faster.
+const HOPELESS: f64 = 0.02;
+
+/// Where finalists meet: every case that shares one key.
+pub trait Arena {
+    /// Checks each configuration thoroughly, and returns those that are right.
+    fn admit(&mut self, configs: &[Config]) -> Result<Vec<Config>>;
+    /// `count` samples of each configuration, in milliseconds, taken in turns.
+    fn rounds(&mut self, configs: &[Config], count: usize) -> Result<Vec<Verdict<Vec<f64>>>>;
+}
+
+pub struct Field {
+    pub finalists: Vec<Config>,
+    /// The stored winner.
+    pub incumbent: Option<Config>,
+    pub baseline: Config,
+    /// The share of the holder's time that a challenger must save.
+    pub margin: f64,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    pub winner: Config,
+    pub time_ms: f64,
+    pub spread: f64,
+    /// `None` if the baseline is not right.
+    pub baseline_time_ms: Option<f64>,
+}
+
+type Samples = BTreeMap<Config, Vec<f64>>;
+
+/// `None` if no finalist is right.
+pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> {
+    let mut entrants: Vec<_> = field.finalists.iter().copied().chain(field.incumbent).chain([field.baseline]).collect();
+    entrants.sort_unstable();
+    entrants.dedup();
+    entrants = arena.admit(&entrants)?;
+    loop {
+        let holder = field.incumbent.into_iter().chain([field.baseline]).find(|config| entrants.contains(config));
+        let challengers = entrants
+            .iter()
+            .copied()
+            .filter(|&config| Some(config) != holder && field.finalists.contains(&config))
+            .collect();
+        let challenger = heat(arena, challengers, &mut entrants)?;
+        let Some(favourite) = holder.or(challenger) else { return Ok(None) };
+
+        let baseline = Some(field.baseline).filter(|baseline| entrants.contains(baseline));
+        let mut samples: Samples =
+            [holder, challenger, baseline].into_iter().flatten().map(|config| (config, Vec::new())).collect();
+        let mut running: Vec<_> = samples.keys().copied().collect();
+        let (mut count, before) = (FIRST_ROUNDS, entrants.len());
+        let winner = loop {
+            measure(arena, &running, count, &mut samples, &mut entrants)?;
+            if entrants.len() < before {
+                break None;
+            }
+            let Some((holder, challenger)) = holder.zip(challenger) else { break Some(favourite) };
+            match challenger_wins(&samples[&holder], &samples[&challenger], field.margin) {
+                Some(wins) => break Some(if wins { challenger } else { holder }),
+                None => (running, count) = (vec![holder, challenger], samples[&holder].len()),
+            }
+        };
+        // If one of them failed while being timed, start again without it.
+        if let Some(winner) = winner {
+            let times = &samples[&winner];
+            let baseline_time_ms = baseline.map(|baseline| median(&samples[&baseline]));
+            return Ok(Some(Decision { winner, time_ms: median(times), spread: spread(times), baseline_time_ms }));
+        }
+    }
+}
+
+/// The fastest of `running`, by successive halving.
+fn heat(arena: &mut dyn Arena, mut running: Vec<Config>, entrants: &mut Vec<Config>) -> Result<Option<Config>> {
+    let (mut samples, mut beaten) = (Samples::new(), Vec::new());
+    for count in HEAT {
+        if running.len() > 1 {
+            measure(arena, &running, count, &mut samples, entrants)?;
+            running.retain(|config| entrants.contains(config));
+            running.sort_by(|a, b| quantile(&samples[a], 0.25).total_cmp(&quantile(&samples[b], 0.25)));
+            beaten.splice(..0, running.split_off(running.len().div_ceil(2)));
+        }
+    }
+    Ok(running.into_iter().chain(beaten).next())
+}
+
+/// Adds `count` rounds to `samples`, and strikes what fails from `entrants`.
+fn measure(
+    arena: &mut dyn Arena,
+    running: &[Config],
+    count: usize,
+    samples: &mut Samples,
+    entrants: &mut Vec<Config>,
+) -> Result {
+    for (&config, verdict) in running.iter().zip(arena.rounds(running, count)?) {
+        match verdict {
+            Ok(times) => samples.entry(config).or_default().extend(times),
+            Err(_) => entrants.retain(|&entrant| entrant != config),
+        }
+    }
+    Ok(())
+}
+
+/// `None` while more rounds could change the answer.
+fn challenger_wins(holder: &[f64], challenger: &[f64], margin: f64) -> Option<bool> {
+    let rounds = holder.len();
+    let wins =
+        holder.iter().zip(challenger).filter(|(holder, challenger)| **challenger < **holder * (1.0 - margin)).count();
+    if chance_of_winning(wins, rounds) < SIGNIFICANT {
+        return Some(true);
+    }
+    let is_spent =
+        rounds >= MOST_ROUNDS || (rounds > FIRST_ROUNDS && holder.iter().chain(challenger).sum::<f64>() > MOST_DUEL_MS);
+    (is_spent || chance_of_winning(rounds - wins, rounds) < HOPELESS).then_some(false)
+}
+
+/// Takes `count` samples of each of `configs` in a new order every round, so that neither drift nor a
+/// neighbour favours one. The first round only warms up.
+pub fn interleave(
+    evaluator: &mut dyn crate::evaluate::Evaluator,
+    configs: &[Config],
+    count: usize,
+    order: &mut impl rand::Rng,
+) -> Result<Vec<Verdict<Vec<f64>>>> {
+    let mut verdicts = vec![Ok(Vec::new()); configs.len()];
+    let mut turns: Vec<_> = (0..configs.len()).collect();
+    for round in 0..=count {
+        rand::seq::SliceRandom::shuffle(turns.as_mut_slice(), order);
+        for &turn in &turns {
+            let Ok(samples) = &mut verdicts[turn] else { continue };
+            match evaluator.sample(configs[turn])? {
+                Ok(sample) => samples.extend((round > 0).then_some(sample)),
+                Err(fault) => verdicts[turn] = Err(fault),
+            }
+        }
+    }
+    Ok(verdicts)
+}

@@ -1,0 +1,130 @@
+//! One run on this machine's devices: survey the workloads, then tune or verify each site.
+
+mod finals;
+mod report;
+mod survey;
+mod trials;
+mod tune;
+mod verify;
+
+pub use report::{Outcome, SiteReport};
+pub use tune::tune_site;
+pub use verify::verify_site;
+
+use crate::build::{Plan, PlannedSite, Workload};
+use crate::cli::RunArgs;
+use crate::error::Result;
+use crate::evaluate::{Crew, Evaluator, Posting};
+use crate::space::Values;
+use crate::ui::{Shell, assignments};
+use ktune::__private::tuning::{DeviceInfo, Timing};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+/// A site, and all that the workloads ask of it on one device.
+pub struct Job<'a> {
+    pub site: &'a PlannedSite,
+    pub device: DeviceInfo,
+    pub compiler: String,
+    pub problems: Vec<Problem<'a>>,
+}
+
+/// One site on one case: the subject of one search.
+pub struct Problem<'a> {
+    workload: &'a Workload,
+    case: Values,
+    posting: Posting,
+    clauses: Vec<String>,
+    validity_varies: bool,
+    has_explicit_reference: bool,
+    /// The journal's key, but for the configuration and the number of samples.
+    context: String,
+}
+
+/// The worker processes, kept for as long as work stays with one workload.
+pub struct Session<'a> {
+    plan: &'a Plan,
+    shell: &'a Shell,
+    jobs: usize,
+    crew: Option<(&'a Workload, Crew)>,
+    /// The last one that the survey used, which saves starting it again.
+    surveyor: Option<survey::Surveyor<'a>>,
+    /// By a problem's context.
+    timings: BTreeMap<String, Option<Timing>>,
+}
+
+impl<'a> Session<'a> {
+    /// Runs every default once. Whatever is wrong with the project shows here, before any search.
+    pub fn survey(plan: &'a Plan, args: &RunArgs, shell: &'a Shell) -> Result<(Self, Vec<Job<'a>>)> {
+        let (jobs, surveyor) = survey::run(plan, args, shell)?;
+        let cores = args.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        Ok((Self { plan, shell, jobs: cores, crew: None, surveyor, timings: BTreeMap::new() }, jobs))
+    }
+
+    fn evaluator<'s>(&'s mut self, job: &Job<'a>, problem: &'s Problem<'a>) -> impl Evaluator + 's {
+        let is_for_problem = |workload: &Workload| std::ptr::eq(workload, problem.workload);
+        self.crew.take_if(|(workload, _)| !is_for_problem(workload));
+        let (_, crew) = self.crew.get_or_insert_with(|| {
+            let mut crew =
+                Crew::new(problem.workload, &job.device, &job.compiler, self.jobs, &self.plan.work_folder, self.shell);
+            self.surveyor
+                .take()
+                .filter(|(workload, _)| is_for_problem(workload))
+                .into_iter()
+                .for_each(|(_, worker)| crew.adopt(worker));
+            (problem.workload, crew)
+        });
+        crew.shift(&problem.posting, self.timings.entry(problem.context.clone()).or_default(), self.shell)
+    }
+}
+
+impl Job<'_> {
+    fn device_id(&self) -> (&str, &str) {
+        (&self.device.backend, &self.device.identity.name)
+    }
+
+    fn device_label(&self) -> String {
+        format!("{} ({})", self.device.identity.name, self.device.backend)
+    }
+
+    /// A JSON event about `problem`, with `fields` after those that name it.
+    fn event(&self, event: &str, problem: &Problem<'_>, fields: Value) -> Value {
+        let mut all = json!({"event": event, "site": self.site.name, "case": problem.case});
+        let place = json!({
+            "key": problem.key(), "defines": problem.defines(), "workload": problem.workload.id,
+            "package": self.site.package, "backend": self.device.backend, "device": self.device.identity.name,
+        });
+        if let Value::Object(all) = &mut all {
+            all.extend(
+                [fields, place]
+                    .iter()
+                    .filter_map(Value::as_object)
+                    .flatten()
+                    .map(|(name, value)| (name.clone(), value.clone())),
+            );
+        }
+        all
+    }
+}
+
+impl Problem<'_> {
+    fn defines(&self) -> BTreeMap<String, String> {
+        self.posting.target.defines.iter().cloned().collect()
+    }
+
+    fn key(&self) -> BTreeMap<String, i64> {
+        self.posting.target.key.iter().cloned().collect()
+    }
+
+    /// `saxpy T=float n=4096`
+    fn label(&self) -> String {
+        let target = &self.posting.target;
+        let mut values: Values =
+            target.defines.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
+        values.extend(self.case.clone());
+        // A key that only repeats the case, perhaps under other names, adds nothing.
+        let key = target.key.iter().filter(|(_, value)| !self.case.values().any(|known| known == value));
+        values.extend(key.map(|(name, value)| (name.clone(), Value::from(*value))));
+        format!("{} {}", target.site, assignments(&values)).trim_end().to_owned()
+    }
+}

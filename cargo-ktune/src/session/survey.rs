@@ -1,0 +1,322 @@
+//! Runs each workload once with the defaults, to learn which sites it reaches and with what.
+
+use super::{Job, Problem};
+use crate::build::{Plan, PlannedSite, Workload};
+use crate::cli::RunArgs;
+use crate::digest;
+use crate::error::{Error, Exit, Result};
+use crate::evaluate::{Limits, Posting, Status, Stop, Worker, choose_device, default_failed, fault_of, unexpected};
+use crate::space::{Space, Values};
+use crate::ui::{Shell, assignments, did_you_mean};
+use ktune::__private::tuning::{DeviceInfo, Reply, Request, Target};
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+/// A derived time limit is this many times what the default took.
+const OVER_BASELINE: u32 = 20;
+const LEAST_LIMITS: Limits = Limits { run: Duration::from_secs(10), compile: Duration::from_secs(60) };
+
+struct Survey<'a, 'b> {
+    plan: &'a Plan,
+    args: &'b RunArgs,
+    shell: &'b Shell,
+    wanted: Vec<&'a PlannedSite>,
+    jobs: Vec<Job<'a>>,
+    /// By backend: the device to use, or why its workloads cannot run.
+    devices: BTreeMap<String, Result<DeviceInfo, Skipped>>,
+}
+
+enum Skipped {
+    /// `--device` means another; these are the backend's own.
+    NotAsked(Vec<DeviceInfo>),
+    Unavailable(Error),
+}
+
+/// One workload, on its device.
+struct Visit<'a> {
+    workload: &'a Workload,
+    worker: Worker,
+    device: DeviceInfo,
+    compiler: String,
+}
+
+/// A worker that is still running, and its workload.
+pub type Surveyor<'a> = (&'a Workload, Worker);
+
+/// The jobs, and the first worker that they need.
+pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job<'a>>, Option<Surveyor<'a>>)> {
+    if let Some(unknown) = args.sites.iter().find(|name| !plan.sites.iter().any(|site| site.name == **name)) {
+        let choices = did_you_mean(unknown, plan.sites.iter().map(|site| site.name.as_str()));
+        return Err(Exit::Usage.error(format!("there is no site or command `{unknown}`; {choices}")));
+    }
+    let wanted = plan.sites.iter().filter(|site| args.sites.is_empty() || args.sites.contains(&site.name)).collect();
+    let mut survey = Survey { plan, args, shell, wanted, jobs: Vec::new(), devices: BTreeMap::new() };
+    let (mut kept, mut set_aside) = (None, None);
+    // Backwards, so that the worker that is left running is the one that tuning starts with.
+    for workload in plan.workloads.iter().rev() {
+        let (found_before, mut worker) = (survey.problem_count(), Worker::new(workload, shell));
+        let within = |error: Error| error.within(format_args!("workload `{}`", workload.id));
+        let (backend, cases) = worker.hello().map_err(within)?;
+        let Some((device, compiler)) = survey.open(&backend, &mut worker)? else { continue };
+        let mut visit = Visit { workload, worker, device, compiler };
+        match survey.walk(&mut visit, &cases) {
+            Ok(()) if survey.problem_count() > found_before => kept = Some((workload, visit.worker)),
+            Ok(()) => {}
+            // A broken workload need not stop the tuning of sites that were asked for by name.
+            Err(error)
+                if !args.sites.is_empty() && error.exit == Exit::Tuning && survey.problem_count() == found_before =>
+            {
+                set_aside = Some(within(error));
+            }
+            Err(error) => return Err(within(error)),
+        }
+    }
+    survey.finish(set_aside).map(|jobs| (jobs, kept))
+}
+
+impl<'a> Survey<'a, '_> {
+    fn problem_count(&self) -> usize {
+        self.jobs.iter().map(|job| job.problems.len()).sum()
+    }
+
+    /// The backend's device and compiler, unless its workloads are to be skipped.
+    fn open(&mut self, backend: &str, worker: &mut Worker) -> Result<Option<(DeviceInfo, String)>> {
+        let filter = self.args.device.as_ref();
+        let chosen = self.devices.remove(backend).unwrap_or_else(|| {
+            if filter.is_some_and(|filter| !filter.admits_backend(backend)) {
+                return Err(Skipped::NotAsked(Vec::new()));
+            }
+            let devices = worker.devices().map_err(Skipped::Unavailable)?;
+            choose_device(&devices, filter).cloned().ok_or(Skipped::NotAsked(devices))
+        });
+        let opened = chosen.and_then(|device| Ok((worker.open(&device).map_err(Skipped::Unavailable)?, device)));
+        crate::interrupt::check()?;
+        let usable = opened.as_ref().ok().map(|(compiler, device)| (device.clone(), compiler.clone()));
+        self.devices.insert(backend.to_owned(), opened.map(|(_, device)| device));
+        Ok(usable)
+    }
+
+    fn walk(&mut self, visit: &mut Visit<'a>, cases: &[Values]) -> Result {
+        self.shell.status("Surveying", format_args!("{} on {}", visit.workload.id, visit.device.identity.name));
+        if cases.is_empty() {
+            return Err(Exit::Project.error("a list in `cases(..)` is empty, so there is no case to run"));
+        }
+        for (case, values) in (0..).zip(cases) {
+            let within = |error: Error| if values.is_empty() { error } else { error.within(assignments(values)) };
+            visit.worker.open(&visit.device)?;
+            let mut has_stopped = false;
+            loop {
+                match visit.worker.advance(case)? {
+                    Ok(Some(stop)) => self.examine(visit, stop, values).map_err(within)?,
+                    Ok(None) => break,
+                    Err(fault)
+                        if has_stopped && fault.status == Status::Crash && !fault.message.starts_with("panicked") =>
+                    {
+                        self.shell.warn(format_args!(
+                            "workload `{}` did not end cleanly after `tune`: {}",
+                            visit.workload.id,
+                            fault.headline()
+                        ));
+                        break;
+                    }
+                    Err(fault) => return Err(within(Exit::Tuning.error(fault.message))),
+                }
+                has_stopped = true;
+            }
+        }
+        Ok(())
+    }
+
+    fn examine(&mut self, visit: &mut Visit<'a>, stop: Stop, case: &Values) -> Result {
+        // The survey also lists the space, which takes time of its own.
+        let run = self.args.timeout.map_or(Limits::PATIENT.run, |timeout| timeout + LEAST_LIMITS.run);
+        let limits = Limits { run, compile: self.args.compile_timeout.unwrap_or(Limits::PATIENT.compile) };
+        let (targets, failure) = match visit.worker.ask(&Request::Survey, limits)? {
+            Ok(Reply::Surveyed { targets, failure }) => (targets, failure),
+            Ok(reply) => return Err(unexpected(&reply)),
+            Err(fault) => return Err(default_failed(&fault)),
+        };
+        let is_wanted = |target: &Target| self.site_of(target).is_some();
+        if let Some(empty) = targets.iter().find(|target| target.valid.is_empty() && is_wanted(target)) {
+            let error = Exit::Project.error(format!(
+                "site `{}` has an empty space: no configuration satisfies `require({})`",
+                empty.id.site,
+                empty.clauses.join(", ")
+            ));
+            return Err(error.help("loosen `require`, list other values, or drop this case"));
+        }
+        if let Some(failure) = failure {
+            let error = fault_of(failure).map_or_else(|error| error, |fault| default_failed(&fault));
+            return Err(match targets.last() {
+                Some(last) => error.within(format_args!("site `{}`", last.id.site)),
+                None => error,
+            });
+        }
+        if targets.is_empty() {
+            self.shell.warn(format_args!(
+                "a call of `tune` in workload `{}` reaches no site of its backend",
+                visit.workload.id
+            ));
+        }
+        if !targets.iter().any(is_wanted) {
+            return Ok(());
+        }
+
+        let (has_explicit_reference, input_digest) = visit.worker.reference()?;
+        let limits = self.derive_limits(&mut visit.worker)?;
+        let described: Vec<_> = targets
+            .into_iter()
+            .map(|target| {
+                (
+                    self.site_of(&target),
+                    target.id.clone(),
+                    target.clauses.clone(),
+                    target.validity_varies,
+                    Space::new(target),
+                )
+            })
+            .collect();
+        // Every site that the call reaches shapes the reference, through its default.
+        let defaults: Vec<_> = described
+            .iter()
+            .map(|(.., space)| {
+                (
+                    space.values(space.baseline()),
+                    space.kernels().map(|unit| (unit.text(), &unit.entry, &unit.options)).collect::<Vec<_>>(),
+                )
+            })
+            .collect();
+        let (device, workload) = (&visit.device, visit.workload);
+        let toolchain = (
+            env!("CARGO_PKG_VERSION"),
+            &self.plan.code_hash,
+            &device.backend,
+            &device.identity.name,
+            &device.driver,
+            device.compute_units,
+            &visit.compiler,
+        );
+        let surroundings = digest::of(&(toolchain, &workload.id, case, stop.ordinal, input_digest, defaults));
+
+        let is_alone = described.len() == 1;
+        for (site, target, clauses, validity_varies, space) in described {
+            let Some(site) = site else { continue };
+            let problem = Problem {
+                workload,
+                case: if case.is_empty() {
+                    target.key.iter().map(|(name, value)| (name.clone(), (*value).into())).collect()
+                } else {
+                    case.clone()
+                },
+                context: digest::of(&(&surroundings, &target.package, &target.site, &target.defines, &target.key)),
+                posting: Posting { stop, target, space, is_alone, limits },
+                clauses,
+                validity_varies,
+                has_explicit_reference,
+            };
+            match self.jobs.iter_mut().find(|job| std::ptr::eq(job.site, site) && job.device == *device) {
+                // A case that is listed twice is tuned once.
+                Some(job) if job.problems.iter().any(|known| known.context == problem.context) => {}
+                Some(job) => job.problems.push(problem),
+                None => self.jobs.push(Job {
+                    site,
+                    device: device.clone(),
+                    compiler: visit.compiler.clone(),
+                    problems: vec![problem],
+                }),
+            }
+        }
+        Ok(())
+    }
+
+    fn site_of(&self, target: &Target) -> Option<&'a PlannedSite> {
+        self.wanted.iter().copied().find(|site| site.package == target.id.package && site.name == target.id.site)
+    }
+
+    fn derive_limits(&self, worker: &mut Worker) -> Result<Limits> {
+        let started = Instant::now();
+        if self.args.timeout.is_none() {
+            worker.ask(&Request::Recheck, Limits::PATIENT)?.map_err(|fault| default_failed(&fault))?;
+        }
+        Ok(Limits {
+            run: self.args.timeout.unwrap_or(LEAST_LIMITS.run.max(OVER_BASELINE * started.elapsed())),
+            compile: self
+                .args
+                .compile_timeout
+                .unwrap_or(LEAST_LIMITS.compile.max(OVER_BASELINE * worker.longest_compile())),
+        })
+    }
+
+    /// Accounts for every site that was asked for and not reached.
+    fn finish(mut self, set_aside: Option<Error>) -> Result<Vec<Job<'a>>> {
+        self.jobs.iter_mut().for_each(|job| job.problems.sort_by(|a, b| a.workload.id.cmp(&b.workload.id)));
+        self.jobs.sort_by_key(|job| {
+            (job.problems.first().map(|problem| problem.workload.id.clone()), job.site.name.clone())
+        });
+        let unreached: Vec<_> =
+            self.wanted.iter().filter(|site| !self.jobs.iter().any(|job| std::ptr::eq(job.site, **site))).collect();
+        let Some(first) = unreached.first() else {
+            set_aside.iter().for_each(|error| self.shell.warn(&error.message));
+            return Ok(self.jobs);
+        };
+        set_aside.map_or(Ok(()), Err)?;
+        let names = unreached.iter().map(|site| format!("`{}`", site.name)).collect::<Vec<_>>().join(", ");
+        let skipped: Vec<_> =
+            self.devices.iter().filter_map(|(backend, device)| Some((backend, device.as_ref().err()?))).collect();
+        if skipped.is_empty() {
+            return Err(no_workload(first));
+        }
+        let usable = self.devices.iter().find(|(_, device)| device.is_ok()).map(|(backend, _)| backend);
+        let unavailable = skipped.iter().find_map(|(_, skipped)| match skipped {
+            Skipped::Unavailable(error) => Some(error.clone().within(format_args!("cannot tune {names}"))),
+            Skipped::NotAsked(_) => None,
+        });
+        match (&self.args.device, unavailable, usable) {
+            (Some(filter), unavailable, Some(_))
+                if !self.jobs.is_empty()
+                    && self.args.sites.is_empty()
+                    && (unavailable.is_none() || !filter.names_backend()) =>
+            {
+                self.shell.note(format_args!("left out {names}: no workload on `--device {filter}` reaches them"));
+                Ok(self.jobs)
+            }
+            (None, Some(error), Some(backend)) => {
+                Err(error.help(format_args!("`--device {backend}` tunes only what that backend runs")))
+            }
+            (None, Some(error), None) => Err(error),
+            (Some(filter), Some(error), _) if filter.names_backend() || skipped.len() == 1 => Err(error),
+            (filter, ..) => {
+                let others = skipped.iter().flat_map(|(_, skipped)| match skipped {
+                    Skipped::NotAsked(devices) => devices.as_slice(),
+                    Skipped::Unavailable(_) => &[],
+                });
+                let others: Vec<_> = others
+                    .map(|device| format!("{}:{} ({})", device.backend, device.index, device.identity.name))
+                    .collect();
+                let error = Exit::Device.error(format!(
+                    "`--device {}` matches no device that can run {names}",
+                    filter.as_ref().map(ToString::to_string).unwrap_or_default()
+                ));
+                Err(error.help(if others.is_empty() {
+                    "`cargo ktune devices` lists them".to_owned()
+                } else {
+                    format!("there is {}", others.join(", "))
+                }))
+            }
+        }
+    }
+}
+
+fn no_workload(site: &PlannedSite) -> Error {
+    let name = site.name.replace('-', "_");
+    Exit::Project.error(format!("site `{}` at {} has no workload", site.name, site.place)).help(format_args!(
+        "add one that calls it (the tuner's type is `CommandQueue`, `Arc<CudaStream>` or `ktune::Host`); if another package has it, pass `--workspace`
+
+#[ktune::workload(cases(n = [1 << 20]))]
+fn tune_{name}(t: &ktune::Tuner<CommandQueue>, n: usize) -> ktune::Result {{
+    let input = t.upload(&t.random::<f32>(n))?;
+    let mut output = t.zeros::<f32>(n)?;
+    t.tune(&mut output, |output| {name}(t.device(), &input, output, n))
+}}"
+    ))
+}

@@ -1,0 +1,201 @@
+//! Tunes one site: a search for each case, finals for each key, and every winner checked on every case.
+
+use super::finals::Finals;
+use super::report::{Entry, SiteReport};
+use super::trials::TrialLog;
+use super::{Job, Problem, Session};
+use crate::cli::TuneArgs;
+use crate::digest;
+use crate::error::{Error, Exit, Result};
+use crate::evaluate::{Status, lock_device};
+use crate::journal::Journal;
+use crate::search::{self, Budget, Results};
+use crate::select::{self, Arena, Decision, Field};
+use crate::space::Config;
+use crate::store::DeviceResults;
+use crate::ui::Progress;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use serde_json::json;
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+struct Tuning<'s, 'a> {
+    session: &'s mut Session<'a>,
+    job: &'s Job<'a>,
+    args: &'s TuneArgs,
+    stored: Option<&'s DeviceResults>,
+    journal: Journal,
+    /// Both by the job's problems.
+    contexts: Vec<String>,
+    results: Vec<Results>,
+}
+
+/// `next_deadline` gives each search its share of the time limit.
+pub fn tune_site<'a>(
+    session: &mut Session<'a>,
+    job: &Job<'a>,
+    args: &TuneArgs,
+    next_deadline: &mut dyn FnMut() -> Option<Instant>,
+) -> Result<SiteReport> {
+    let (site, shell) = (job.site, session.shell);
+    site.warnings.iter().for_each(|warning| shell.warn(format_args!("site `{}`: {warning}", site.name)));
+    let _device = lock_device(&job.device, shell)?;
+    let stored = site.store.read(&site.name)?;
+    let contexts: Vec<_> = job.problems.iter().map(|problem| digest::of(&(&problem.context, args.samples))).collect();
+    let folder = args.journal.clone().unwrap_or_else(|| session.plan.work_folder.join("journal"));
+    let path = folder.join(format!("{}.{}.{}.jsonl", site.package, site.name, &digest::of(&job.device_id())[..8]));
+    let wanted: Vec<_> = contexts.iter().map(String::as_str).filter(|_| !args.fresh).collect();
+    let mut tuning = Tuning {
+        journal: Journal::open(&path, &wanted, shell)?,
+        stored: stored.as_ref().and_then(|stored| stored.on(job.device_id())),
+        results: vec![Results::new(); job.problems.len()],
+        session,
+        job,
+        args,
+        contexts,
+    };
+
+    let mut by_key: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (index, problem) in job.problems.iter().enumerate() {
+        by_key.entry((problem.defines(), problem.key())).or_default().push(index);
+    }
+    let mut decided = Vec::new();
+    for problems in by_key.into_values() {
+        for &index in &problems {
+            tuning.search(index, next_deadline()).map_err(|error| error.within(job.problems[index].label()))?;
+        }
+        let decision = tuning.decide(&problems).map_err(|error| error.within(job.problems[problems[0]].label()))?;
+        decided.push((problems, decision));
+    }
+    let winners: Vec<_> =
+        decided.iter().map(|(problems, decision)| (&job.problems[problems[0]], decision.winner)).collect();
+    for index in 0..job.problems.len() {
+        tuning.cross_check(index, &winners).map_err(|error| error.within(job.problems[index].label()))?;
+    }
+    let entries = decided
+        .into_iter()
+        .map(|(problems, decision)| Entry::new(job, problems, &decision, &tuning.results, tuning.stored));
+    Ok(SiteReport::new(job, entries.collect(), &tuning.results, tuning.stored))
+}
+
+impl<'a> Tuning<'_, 'a> {
+    fn incumbent(&self, problem: &Problem<'_>) -> Option<Config> {
+        let winner = self.stored?.winners.iter().find(|winner| winner.id() == (&problem.defines(), &problem.key()))?;
+        problem.posting.space.find(&winner.config)
+    }
+
+    fn search(&mut self, index: usize, deadline: Option<Instant>) -> Result {
+        let (job, args, shell) = (self.job, self.args, self.session.shell);
+        let (problem, context) = (&job.problems[index], &self.contexts[index]);
+        let space = &problem.posting.space;
+        let first: Vec<_> = [space.baseline()].into_iter().chain(self.incumbent(problem)).collect();
+        let mut strategy = args.strategy().start(space)?;
+        let budget =
+            Budget { evaluations: args.max_evals.map(usize::from), deadline, samples: args.samples.map(usize::from) };
+        let (valid, total) = (space.valid().len(), space.total());
+        let planned = strategy.planned().min(budget.evaluations.unwrap_or(usize::MAX));
+
+        let extent = if planned < valid { format!("{planned} of {valid}") } else { valid.to_string() };
+        shell.status("Tuning", format_args!("{}: {extent} valid configurations", problem.label()));
+        shell.event(|| job.event("space", problem, json!({"total": total, "valid": valid})));
+        let about = json!({"driver": job.device.driver, "compiler": job.compiler, "require": problem.clauses});
+        self.journal.describe(context, &job.event("search", problem, about))?;
+
+        let progress = Progress::start(shell, "Searching", planned, deadline);
+        let mut log =
+            TrialLog { job, problem, journal: &mut self.journal, context, shell, progress, best: None, cached: 0 };
+        let searched =
+            search::run(space, &first, &mut *strategy, &mut self.session.evaluator(job, problem), budget, &mut log);
+        if log.cached > 0 {
+            shell.status("Reused", format_args!("{} from the journal", crate::ui::count(log.cached, "trial")));
+        }
+        self.results[index] = searched.map_err(|error| match log.best_so_far() {
+            Some(best) if error.exit == Exit::Interrupted => {
+                error.exit.error(format!("interrupted; the best so far for {} is {best}", problem.label()))
+            }
+            _ => error,
+        })?;
+        Ok(())
+    }
+
+    fn finals<'f>(&'f mut self, problems: &'f [usize]) -> Finals<'f, 'a> {
+        Finals {
+            session: self.session,
+            job: self.job,
+            problems,
+            results: &mut self.results,
+            order: ChaCha8Rng::seed_from_u64(self.args.seed),
+        }
+    }
+
+    fn decide(&mut self, problems: &[usize]) -> Result<Decision> {
+        let problem = &self.job.problems[problems[0]];
+        let (incumbent, baseline, margin) =
+            (self.incumbent(problem), problem.posting.space.baseline(), self.args.margin);
+        self.session.shell.status("Comparing", format_args!("the finalists of {}", problem.label()));
+        let before = self.results.clone();
+        let mut finals = self.finals(problems);
+        // If every finalist fails its second look, the next fastest get theirs.
+        let decision = loop {
+            let field = Field { finalists: finals.finalists(), incumbent, baseline, margin };
+            let decision = select::decide(&mut finals, &field)?;
+            if field.finalists.is_empty() || field.finalists.iter().any(|&config| finals.is_eligible(config)) {
+                break decision;
+            }
+        };
+        self.journal_late_faults(&before)?;
+        decision.ok_or_else(|| self.every_candidate_failed(problems))
+    }
+
+    /// Checks the winners of the other keys on this case too.
+    fn cross_check(&mut self, index: usize, winners: &[(&Problem<'_>, Config)]) -> Result {
+        let problem = &self.job.problems[index];
+        let others =
+            winners.iter().filter(|(theirs, _)| theirs.defines() == problem.defines() && theirs.key() != problem.key());
+        let mut configs: Vec<_> = others.map(|(_, winner)| *winner).collect();
+        configs.sort_unstable();
+        configs.dedup();
+        let before = self.results.clone();
+        self.finals(&[index]).admit(&configs)?;
+        self.journal_late_faults(&before)
+    }
+
+    /// A fault that only a second look showed must not be forgotten by the next run.
+    fn journal_late_faults(&mut self, before: &[Results]) -> Result {
+        for (index, results) in self.results.iter().enumerate() {
+            let posting = &self.job.problems[index].posting;
+            for (config, verdict) in
+                results.iter().filter(|(config, verdict)| before[index].get(config) != Some(verdict))
+            {
+                self.journal.record(
+                    &self.contexts[index],
+                    &posting.space.values(*config),
+                    &verdict.clone().map(|time| vec![time]),
+                    posting.limits,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn every_candidate_failed(&self, problems: &[usize]) -> Error {
+        let faults = problems
+            .iter()
+            .flat_map(|&index| &self.results[index])
+            .filter_map(|(config, verdict)| Some((config, verdict.as_ref().err()?)));
+        let Some((&config, fault)) = faults.min_by_key(|(config, _)| **config) else {
+            return Exit::Project
+                .error("no configuration that was tried suits every case with this key")
+                .help("add to `key(..)` what `require` depends on");
+        };
+        let described = self.job.problems[problems[0]].posting.space.describe(config);
+        let error =
+            Exit::Tuning.error(format!("every candidate failed; {described} is {}: {}", fault.status, fault.message));
+        error.help(if fault.status == Status::Wrong {
+            "when all are wrong, suspect the reference or the tolerance"
+        } else {
+            "`--verbose` shows each failure"
+        })
+    }
+}

@@ -1,0 +1,68 @@
+//! Checks configurations for correctness, with no timing and no search.
+
+use super::{Job, Problem, Session};
+use crate::error::Result;
+use crate::evaluate::{Depth, Evaluator, Status, lock_device};
+use crate::space::Config;
+use crate::store::SiteResults;
+use crate::ui::{Progress, count};
+use serde_json::json;
+use std::collections::BTreeSet;
+
+/// Describes each configuration that failed.
+pub fn verify_site<'a>(session: &mut Session<'a>, job: &Job<'a>, all_configs: bool) -> Result<Vec<String>> {
+    let shell = session.shell;
+    let _device = lock_device(&job.device, shell)?;
+    let (stored, mut findings) = (job.site.store.read(&job.site.name)?, Vec::new());
+    for problem in &job.problems {
+        let space = &problem.posting.space;
+        let configs = if all_configs { space.valid().to_vec() } else { shipped(job, problem, stored.as_ref()) };
+        shell.status("Verifying", format_args!("{}: {}", problem.label(), count(configs.len(), "configuration")));
+        let progress = Progress::start(shell, "Checking", configs.len(), None);
+        let mut evaluator = session.evaluator(job, problem);
+        for batch in configs.chunks(evaluator.lookahead()) {
+            batch.iter().for_each(|&config| evaluator.announce(config));
+            for &config in batch {
+                let fault =
+                    evaluator.check(config, Depth::Everything).map_err(|error| error.within(problem.label()))?.err();
+                let (status, message) = (
+                    fault.as_ref().map_or(Status::Ok, |fault| fault.status),
+                    fault.as_ref().map(|fault| &fault.message),
+                );
+                shell.event(|| {
+                    job.event(
+                        "verified",
+                        problem,
+                        json!({"config": space.values(config), "status": status, "message": message}),
+                    )
+                });
+                findings
+                    .extend(message.map(|message| {
+                        format!("{}: {}: {status}: {message}", problem.label(), space.describe(config))
+                    }));
+                progress.advance(true);
+            }
+        }
+    }
+    Ok(findings)
+}
+
+/// What a release build might run for this case: this device's winners, or if it has none every
+/// other's, and the default.
+fn shipped(job: &Job<'_>, problem: &Problem<'_>, stored: Option<&SiteResults>) -> Vec<Config> {
+    let (space, defines, key) = (&problem.posting.space, problem.defines(), problem.key());
+    let own = stored.and_then(|stored| stored.on(job.device_id()));
+    let devices = stored.iter().flat_map(|stored| &stored.devices);
+    let devices =
+        devices.filter(|device| own.map_or(device.backend == job.device.backend, |own| own.id() == device.id()));
+    let winners = devices
+        .flat_map(|device| &device.winners)
+        .filter(|winner| winner.defines == defines && (winner.general || (own.is_some() && winner.key == key)));
+    let is_barred = own
+        .iter()
+        .flat_map(|own| &own.failed)
+        .any(|failed| failed.defines == defines && space.find(&failed.config) == Some(space.baseline()));
+    let configs: BTreeSet<_> =
+        winners.filter_map(|winner| space.find(&winner.config)).chain((!is_barred).then(|| space.baseline())).collect();
+    configs.into_iter().filter(|&config| space.allows(config)).collect()
+}

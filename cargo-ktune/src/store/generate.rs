@@ -1,0 +1,64 @@
+//! `ktune/tuned.rs`, as a pure function of the TOML files.
+
+use super::model::{DeviceResults, SiteResults};
+use crate::space::{Values, to_syntax};
+use ktune_syntax::kernel_source::read_text;
+use ktune_syntax::tuned;
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ModuleState {
+    Current,
+    Missing,
+    Different,
+}
+
+pub fn module(all: &[SiteResults]) -> String {
+    tuned::render(&sites(all))
+}
+
+/// Compares what the module says, not how it is laid out.
+pub fn state(root: &Path, all: &[SiteResults]) -> ModuleState {
+    match read_text(&root.join(tuned::PATH)) {
+        Ok(text) if tuned::parse(&text).is_ok_and(|found| found == sites(all)) => ModuleState::Current,
+        Ok(_) => ModuleState::Different,
+        Err(_) if all.is_empty() => ModuleState::Current,
+        Err(_) => ModuleState::Missing,
+    }
+}
+
+fn sites(all: &[SiteResults]) -> Vec<tuned::Site> {
+    all.iter()
+        .map(|results| tuned::Site {
+            name: results.site.clone(),
+            devices: results.devices.iter().map(device).collect(),
+        })
+        .collect()
+}
+
+fn device(results: &DeviceResults) -> tuned::Device {
+    let config = |values: &Values| {
+        let mut config: tuned::Config =
+            values.iter().filter_map(|(name, value)| Some((name.clone(), to_syntax(value)?))).collect();
+        config.sort_by(|a, b| a.0.cmp(&b.0));
+        config
+    };
+    let winners = results.winners.iter().map(|winner| tuned::Winner {
+        defines: winner.defines.clone().into_iter().collect(),
+        key: winner.key.clone().into_iter().collect(),
+        general: winner.general,
+        config: config(&winner.config),
+    });
+    let failed = results.failed.iter().map(|failed| tuned::Failed {
+        defines: failed.defines.clone().into_iter().collect(),
+        config: config(&failed.config),
+    });
+    tuned::Device {
+        backend: results.backend.clone(),
+        name: results.name.clone(),
+        architecture: results.architecture.clone(),
+        vendor: results.vendor.clone(),
+        winners: winners.collect(),
+        failed: failed.collect(),
+    }
+}

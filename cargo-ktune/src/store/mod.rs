@@ -1,0 +1,146 @@
+//! A package's `ktune/` folder: one TOML file for each site, and the module generated from them.
+
+mod generate;
+mod manifest;
+mod model;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use generate::ModuleState;
+pub use model::{Checked, DeviceResults, Failed, SiteResults, Winner};
+pub use text::read_file;
+
+use crate::discover::Package;
+use crate::error::{IoContext, Result};
+use crate::lock;
+use crate::ui::Shell;
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// Ends the name of a file that is still being written.
+const PARTIAL: &str = "ktune-partial";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Store {
+    folder: PathBuf,
+    /// The package's root. Without one there is no module to generate.
+    root: Option<PathBuf>,
+    /// Where to read a site that `folder` does not hold yet.
+    earlier: Option<PathBuf>,
+}
+
+impl Store {
+    pub fn of_package(package: &Package) -> Self {
+        Self::in_package(&package.root)
+    }
+
+    fn in_package(root: &Path) -> Self {
+        Self { folder: root.join("ktune"), root: Some(root.to_owned()), earlier: None }
+    }
+
+    pub fn outside_project(folder: PathBuf) -> Self {
+        Self { folder, root: None, earlier: None }
+    }
+
+    /// A store in `folder` that starts from this one, whose own folder is below `base`.
+    pub fn continued_in(&self, base: &Path, folder: PathBuf) -> Self {
+        Self { folder, root: None, earlier: Some(base.join(&self.folder)) }
+    }
+
+    pub fn path_of(&self, site: &str) -> PathBuf {
+        self.folder.join(format!("{site}.toml"))
+    }
+
+    fn source_of(&self, site: &str) -> Option<PathBuf> {
+        let earlier = self.earlier.iter().map(|folder| folder.join(format!("{site}.toml")));
+        [self.path_of(site)].into_iter().chain(earlier).find(|path| path.exists())
+    }
+
+    pub fn read(&self, site: &str) -> Result<Option<SiteResults>> {
+        self.source_of(site).map(|path| text::read_named(&path)).transpose()
+    }
+
+    /// Every site's file, sorted by site.
+    pub fn read_all(&self) -> Result<Vec<SiteResults>> {
+        let mut all =
+            self.files_ending("toml")?.iter().map(|path| text::read_named(path)).collect::<Result<Vec<_>>>()?;
+        all.sort_by(|a, b| a.site.cmp(&b.site));
+        Ok(all)
+    }
+
+    fn files_ending(&self, extension: &str) -> Result<Vec<PathBuf>> {
+        if !self.folder.exists() {
+            return Ok(Vec::new());
+        }
+        let entries = self.folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut paths: Vec<PathBuf> = entries.doing("read", &self.folder)?;
+        // Editors and macOS leave hidden twins.
+        paths.retain(|path| {
+            path.extension().is_some_and(|found| found == extension)
+                && !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.')
+        });
+        Ok(paths)
+    }
+
+    /// Stores each of `updates`' devices in place of its older results, and brings the module up to
+    /// date. Other devices keep their text. Returns the files that changed.
+    pub fn update(&self, updates: &[SiteResults], shell: &Shell) -> Result<Vec<PathBuf>> {
+        if updates.is_empty() && !self.folder.exists() {
+            return Ok(Vec::new());
+        }
+        fs::create_dir_all(&self.folder).doing("create", &self.folder)?;
+        let held = File::open(&self.folder).doing("open", &self.folder)?;
+        lock::acquire(&held, &self.folder, "the results folder", shell)?;
+        self.files_ending(PARTIAL)?.iter().try_for_each(|left| fs::remove_file(left).doing("remove", left))?;
+
+        let (mut all, mut writes) = (self.read_all()?, Vec::new());
+        for update in updates {
+            let (path, source) = (self.path_of(&update.site), self.source_of(&update.site));
+            let (text, results) = text::updated(source.as_deref(), update)?;
+            let stored = all.iter().position(|stored| stored.site == update.site).map(|index| all.remove(index));
+            if stored.as_ref() != Some(&results) {
+                writes.push((path, text));
+            }
+            all.push(results);
+        }
+        all.sort_by(|a, b| a.site.cmp(&b.site));
+        let Some(root) = &self.root else { return replace_files(writes) };
+        let state = generate::state(root, &all);
+        if state != ModuleState::Current {
+            writes.push((root.join(ktune_syntax::tuned::PATH), generate::module(&all)));
+        }
+        let mut changed = replace_files(writes)?;
+        if !all.is_empty() {
+            changed.extend(manifest::announce(&root.join("Cargo.toml"), state == ModuleState::Missing)?);
+        }
+        Ok(changed)
+    }
+
+    pub fn module_state(&self, all: &[SiteResults]) -> ModuleState {
+        self.root.as_ref().map_or(ModuleState::Current, |root| generate::state(root, all))
+    }
+}
+
+/// Writes every file beside its place before it moves any, so that a full disk changes nothing and a
+/// kill leaves each file old or new.
+fn replace_files(writes: Vec<(PathBuf, String)>) -> Result<Vec<PathBuf>> {
+    let partial = |path: &Path| path.with_added_extension(PARTIAL);
+    let write = |path: &Path, text: &str| {
+        let mut file = File::create(partial(path))?;
+        if let Ok(old) = fs::metadata(path) {
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(text.as_bytes())?;
+        file.sync_all()
+    };
+    let written = writes.iter().try_for_each(|(path, text)| write(path, text).doing("write", path));
+    let moved = written
+        .and_then(|()| writes.iter().try_for_each(|(path, _)| fs::rename(partial(path), path).doing("replace", path)));
+    if moved.is_err() {
+        writes.iter().for_each(|(path, _)| drop(fs::remove_file(partial(path))));
+    }
+    moved.map(|()| writes.into_iter().map(|(path, _)| path).collect())
+}

@@ -1,0 +1,126 @@
+//! What `ktune/<site>.toml` holds. docs/files.md describes each field.
+
+use crate::discover::Origin;
+use crate::space::Values;
+use crate::ui::{assignments, duration};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+pub const FORMAT: i64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SiteResults {
+    pub format: i64,
+    pub package: String,
+    pub site: String,
+    #[serde(default, rename = "device")]
+    pub devices: Vec<DeviceResults>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeviceResults {
+    pub backend: String,
+    pub name: String,
+    pub architecture: String,
+    pub vendor: String,
+    pub driver: String,
+    pub compiler: String,
+    pub ktune: String,
+    /// The hash of the source that was tuned; the next three fields say what went into it.
+    pub source: String,
+    #[serde(default, rename = "macro", skip_serializing_if = "Option::is_none")]
+    pub origin: Origin,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    pub workloads: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<Failed>,
+    #[serde(default, rename = "winner")]
+    pub winners: Vec<Winner>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Winner {
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub defines: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub key: BTreeMap<String, i64>,
+    pub config: Values,
+    pub general: bool,
+    pub checked_against: Checked,
+    pub time_ms: f64,
+    pub spread_percent: f64,
+    /// Absent if the default gave a wrong result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_time_ms: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Checked {
+    Default,
+    Reference,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Failed {
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub defines: BTreeMap<String, String>,
+    pub config: Values,
+}
+
+impl SiteResults {
+    pub fn new(package: &str, site: &str, devices: Vec<DeviceResults>) -> Self {
+        Self { format: FORMAT, package: package.to_owned(), site: site.to_owned(), devices }
+    }
+
+    pub fn on(&self, id: (&str, &str)) -> Option<&DeviceResults> {
+        self.devices.iter().find(|device| device.id() == id)
+    }
+}
+
+impl DeviceResults {
+    /// What tells devices apart, and sorts them.
+    pub fn id(&self) -> (&str, &str) {
+        (&self.backend, &self.name)
+    }
+
+    pub fn label(&self) -> String {
+        format!("{} ({})", self.name, self.backend)
+    }
+}
+
+impl Winner {
+    pub fn id(&self) -> (&BTreeMap<String, String>, &BTreeMap<String, i64>) {
+        (&self.defines, &self.key)
+    }
+
+    /// `T=float n=4096`
+    pub fn label(&self) -> String {
+        let defines = self.defines.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
+        assignments(&defines.chain(self.key.iter().map(|(name, &value)| (name.clone(), value.into()))).collect())
+    }
+
+    pub fn speed_up(&self) -> String {
+        match self.default_time_ms {
+            Some(default) if self.time_ms > 0.0 => format!("{:.2}x", default / self.time_ms),
+            _ => "-".to_owned(),
+        }
+    }
+
+    /// The start of its row in a table: case, winner, time, default, speed-up.
+    pub fn cells(&self) -> Vec<String> {
+        let time = format!("{} ±{:.1}%", duration(self.time_ms), self.spread_percent);
+        vec![
+            self.label(),
+            assignments(&self.config),
+            time,
+            self.default_time_ms.map_or_else(|| "wrong".to_owned(), duration),
+            self.speed_up(),
+        ]
+    }
+}

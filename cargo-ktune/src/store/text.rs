@@ -1,0 +1,149 @@
+//! A site's results as TOML text.
+
+use super::model::{DeviceResults, FORMAT, SiteResults};
+use crate::error::{Error, Exit, IoContext, Result};
+use crate::ui::shown;
+use ktune_syntax::kernel_source::read_text;
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+use toml_edit::{DocumentMut, Item, Table};
+
+const HEADER: &str = "# Written by `cargo ktune`. Commit it. After an edit by hand, run `cargo ktune merge`.\n";
+
+/// Reads a file of results, whatever it is called.
+pub fn read_file(path: &Path) -> Result<SiteResults> {
+    parse(path, &read_text(path).doing("read", path)?)
+}
+
+/// Reads a file of a store, where the name must be its site's.
+pub(super) fn read_named(path: &Path) -> Result<SiteResults> {
+    let results = read_file(path)?;
+    if path.file_stem().is_some_and(|stem| *stem == *results.site) {
+        return Ok(results);
+    }
+    let error = Exit::Project.error(format!("{} holds the results of site `{}`", shown(path), results.site));
+    Err(error
+        .help("make its name and its `site` agree; bring in a copy with `cargo ktune merge`, from outside this folder"))
+}
+
+pub(super) fn parse(path: &Path, text: &str) -> Result<SiteResults> {
+    let at = |offset: usize, cause: &str| -> Error {
+        let line = 1 + text.as_bytes()[..offset.min(text.len())].iter().filter(|&&byte| byte == b'\n').count();
+        Exit::Project.error(format!("{}:{line}: {cause}", shown(path)))
+    };
+    let unreadable = |error: toml::de::Error| {
+        let conflict = text.match_indices("<<<<<<<").find(|&(offset, _)| offset == 0 || text[..offset].ends_with('\n'));
+        match conflict {
+            Some((offset, _)) => at(offset, "a merge-conflict marker")
+                .help("keep one side (`git checkout --ours`), then give the other side's file to `cargo ktune merge`"),
+            None if text.contains('\0') => at(0, "the file is UTF-16 or binary").help("save it as UTF-8"),
+            None => at(error.span().map_or(0, |span| span.start), error.message())
+                .help("mend that line, or delete the file and tune again"),
+        }
+    };
+
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: toml::Spanned<i64>,
+    }
+    let Versioned { format } = toml::from_str(text).map_err(unreadable)?;
+    if *format.get_ref() != FORMAT {
+        let cause = format!("this file has format {}, and this ktune reads format {FORMAT}", format.get_ref());
+        return Err(at(format.span().start, &cause).help("update cargo-ktune"));
+    }
+    let mut results: SiteResults = toml::from_str(text).map_err(unreadable)?;
+    results.devices.sort_by(|a, b| a.id().cmp(&b.id()));
+    results.devices.iter_mut().for_each(|device| device.winners.sort_by(|a, b| a.id().cmp(&b.id())));
+    match inconsistency(&results) {
+        Some(cause) => Err(Exit::Project.error(format!("{}: {cause}", shown(path)))),
+        None => Ok(results),
+    }
+}
+
+fn inconsistency(results: &SiteResults) -> Option<String> {
+    if !ktune_syntax::tunable::is_site_name(&results.site) {
+        return Some(format!("{:?} cannot be a site's name; use letters, digits, `_` and `-`", results.site));
+    }
+    if let Some(pair) = results.devices.windows(2).find(|pair| pair[0].id() == pair[1].id()) {
+        return Some(format!("{} has two [[device]] tables; delete one", pair[0].label()));
+    }
+    results.devices.iter().find_map(|device| {
+        if let Some(pair) = device.winners.windows(2).find(|pair| pair[0].id() == pair[1].id()) {
+            return Some(format!("{} has two winners for `{}`; delete one", device.label(), pair[0].label()));
+        }
+        if device
+            .winners
+            .iter()
+            .flat_map(|winner| [winner.time_ms, winner.spread_percent].into_iter().chain(winner.default_time_ms))
+            .any(|time| !time.is_finite())
+        {
+            return Some(format!("a time of {} is not a number; mend it", device.label()));
+        }
+        let configs =
+            device.winners.iter().map(|winner| &winner.config).chain(device.failed.iter().map(|failed| &failed.config));
+        let (name, _) = configs.flatten().find(|(_, value)| crate::space::to_syntax(value).is_none())?;
+        Some(format!("a value of `{name}` on {} is not a number, string or bool; mend it", device.label()))
+    })
+}
+
+/// The text of the file at `source` once it has `update`'s devices, and what that text holds.
+pub(super) fn updated(source: Option<&Path>, update: &SiteResults) -> Result<(String, SiteResults)> {
+    let text = match source {
+        Some(path) => read_text(path).doing("read", path)?,
+        None => format!("{HEADER}{}", document(&SiteResults::new(&update.package, &update.site, Vec::new()))),
+    };
+    let path = source.unwrap_or(Path::new(&update.site));
+    let stored = parse(path, &text)?;
+    let mut document: DocumentMut =
+        text.parse().map_err(|cause| Exit::Project.error(format!("{}: {cause}", shown(path))))?;
+    if stored.package != update.package {
+        document["package"] = toml_edit::value(&update.package);
+    }
+    let id =
+        |table: &Table| ["backend", "name"].map(|field| table.get(field).and_then(Item::as_str).map(str::to_owned));
+    let mut tables: Vec<Table> = document
+        .remove("device")
+        .and_then(|devices| devices.into_array_of_tables().ok())
+        .into_iter()
+        .flatten()
+        .collect();
+    for fresh in update.devices.iter().filter(|device| stored.on(device.id()) != Some(device)).map(device_table) {
+        tables.retain(|table| id(table) != id(&fresh));
+        tables.push(fresh);
+    }
+    tables.sort_by_key(id);
+    tables.iter_mut().for_each(forget_position);
+    document.insert("device", Item::ArrayOfTables(tables.into_iter().collect()));
+    let text = document.to_string();
+    parse(path, &text).map(|results| (text, results))
+}
+
+fn document(value: &impl Serialize) -> DocumentMut {
+    toml_edit::ser::to_document(value).expect("results hold only what TOML can")
+}
+
+fn device_table(device: &DeviceResults) -> Table {
+    let mut table = document(device).into_table();
+    table.set_implicit(false);
+    if let Some(failed) = table.get_mut("failed").and_then(Item::as_array_mut) {
+        failed.iter_mut().for_each(|row| row.decor_mut().set_prefix("\n    "));
+        failed.set_trailing_comma(true);
+        failed.set_trailing("\n");
+    }
+    if let Some(winners) = table.remove("winner").and_then(|winners| winners.into_array_of_tables().ok()) {
+        table.insert("winner", Item::ArrayOfTables(winners));
+    }
+    table
+}
+
+/// A parsed table remembers its place in the file, which would undo the sorting.
+fn forget_position(table: &mut Table) {
+    table.set_position(None);
+    for (_, item) in table.iter_mut() {
+        match item {
+            Item::Table(inner) => forget_position(inner),
+            Item::ArrayOfTables(inner) => inner.iter_mut().for_each(forget_position),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Everything that the user sees: status lines on stderr; tables or JSON on stdout.
+
+mod progress;
+mod summary;
+mod text;
+
+pub use progress::Progress;
+pub use summary::markdown;
+pub use text::{assignments, count, did_you_mean, duration, shown};
+
+use crate::cli::{MessageFormat, OutputArgs};
+use crate::error::Error;
+use anstyle::Style;
+use clap_cargo::style::{ERROR, HEADER, NOTE, WARN};
+use indicatif::MultiProgress;
+use serde_json::{Value, json};
+use std::fmt::Display;
+use std::io::Write;
+
+#[derive(Clone)]
+pub struct Shell {
+    pub quiet: bool,
+    pub verbose: bool,
+    json: bool,
+    bars: MultiProgress,
+}
+
+impl Shell {
+    pub fn new(output: &OutputArgs) -> Self {
+        match output.color {
+            clap::ColorChoice::Always => anstream::ColorChoice::Always,
+            clap::ColorChoice::Never => anstream::ColorChoice::Never,
+            clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
+        }
+        .write_global();
+        Self {
+            quiet: output.quiet,
+            verbose: output.verbose,
+            json: output.message_format == MessageFormat::Json,
+            bars: MultiProgress::new(),
+        }
+    }
+
+    #[cfg(test)]
+    pub fn silent() -> Self {
+        Self { quiet: true, verbose: false, json: false, bars: MultiProgress::new() }
+    }
+
+    pub fn is_coloured(&self) -> bool {
+        anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never
+    }
+
+    pub fn status(&self, verb: &str, message: impl Display) {
+        if !self.quiet {
+            self.line(HEADER, format_args!("{verb:>12}"), message);
+        }
+    }
+
+    pub fn detail(&self, verb: &str, message: impl Display) {
+        if self.verbose {
+            self.line(NOTE, format_args!("{verb:>12}"), message);
+        }
+    }
+
+    pub fn note(&self, message: impl Display) {
+        if !self.quiet {
+            self.line(NOTE, "note:", message);
+        }
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.event(|| json!({"event": "warning", "message": message.to_string()}));
+        self.line(WARN, "warning:", message);
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.event(|| json!({"event": "error", "exit_code": error.exit as u8, "message": error.message}));
+        self.line(ERROR, "error:", &error.message);
+    }
+
+    /// One line of `--message-format json`.
+    pub fn event(&self, event: impl FnOnce() -> Value) {
+        if self.json {
+            // A reader that has gone away is no reason to stop tuning.
+            self.bars.suspend(|| drop(writeln!(std::io::stdout(), "{}", event())));
+        }
+    }
+
+    /// A table on stdout. Columns in which every cell is empty are left out.
+    pub fn table(&self, title: &str, header: &[&str], rows: &[Vec<String>]) {
+        if self.json {
+            return;
+        }
+        let used: Vec<_> = (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
+        let mut table = comfy_table::Table::new();
+        table.load_style(comfy_table::presets::NOTHING).set_header(used.iter().map(|&column| header[column]));
+        table.add_rows(rows.iter().map(|row| used.iter().map(|&column| text::printable(&row[column]))));
+        let (bold, title) = (Style::new().bold(), text::printable(title));
+        self.bars.suspend(|| drop(writeln!(anstream::stdout(), "{bold}{title}{bold:#}\n{}\n", table.trim_fmt())));
+    }
+
+    fn line(&self, style: Style, label: impl Display, message: impl Display) {
+        let message = message.to_string().lines().map(text::printable).collect::<Vec<_>>().join("\n");
+        self.bars.suspend(|| drop(writeln!(anstream::stderr(), "{style}{label}{style:#} {message}")));
+    }
+}

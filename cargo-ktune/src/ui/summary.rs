@@ -1,0 +1,54 @@
+//! What a run changed, as Markdown for a pull request.
+
+use super::{assignments, count, duration};
+use crate::session::{Outcome, SiteReport};
+
+pub fn markdown(reports: &[SiteReport]) -> String {
+    let (mut rows, mut kept) = (String::new(), 0);
+    for report in reports {
+        for entry in &report.entries {
+            let before = match &entry.outcome {
+                Outcome::Kept => {
+                    kept += 1;
+                    continue;
+                }
+                Outcome::New => "untuned".to_owned(),
+                Outcome::Refreshed => "the same, on older source".to_owned(),
+                Outcome::Replaced(config) => assignments(config),
+            };
+            let winner = &entry.winner;
+            let cells = [
+                &report.site,
+                &report.device,
+                &winner.label(),
+                &before,
+                &assignments(&winner.config),
+                &duration(winner.time_ms),
+                &winner.speed_up(),
+            ];
+            rows += &format!("| {} |\n", cells.map(|cell| escaped(cell)).join(" | "));
+        }
+    }
+    let header = "| Site | Device | Case | Before | Winner | Time | Over the default |\n|---|---|---|---|---|--:|--:|";
+    let changes = if rows.is_empty() { "No winner changed.\n".to_owned() } else { format!("{header}\n{rows}") };
+    format!("### ktune\n\n{changes}\n{} stayed.\n", count(kept, "winner"))
+}
+
+/// Users' text stays text: no markup, links or mentions.
+fn escaped(text: &str) -> String {
+    let escape = |c: char| match c {
+        '@' => "@&#8203;".to_owned(),
+        _ if c.is_control() => " ".to_owned(),
+        _ if "\\`*_[]<>|&#~!$:".contains(c) => format!("\\{c}"),
+        _ => c.to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn markup_in_a_name_stays_text() {
+        assert_eq!(super::escaped("Intel(R) <b>|[x]\n"), r"Intel(R) \<b\>\|\[x\] ");
+    }
+}

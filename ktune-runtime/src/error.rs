@@ -15,7 +15,7 @@ pub struct Error {
 
 /// Who is to blame, which decides whether a failure is held against a candidate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "tuning"), allow(dead_code))]
+#[allow(dead_code, reason = "which are used depends on the features")]
 pub(crate) enum Cause {
     Compile,
     /// A missing driver, library or device.

@@ -82,7 +82,7 @@ pub mod __private {
 
     #[cfg(feature = "tuning")]
     pub mod tuning {
-        pub use crate::backend::{DeviceInfo, DeviceKind, Identity, Unit, installed};
+        pub use crate::backend::{DeviceInfo, DeviceKind, Identity, Opener, Unit, installed};
         pub use crate::protocol::*;
     }
 }

@@ -134,7 +134,7 @@ impl Scanner<'_> {
                             this.declared.sites.push(ScannedSite { name, place, is_active, options, hash });
                         }
                         Err(error) if is_active => {
-                            drop(this.error.get_or_insert(Exit::Project.error(format!("{place}: {error}"))))
+                            this.error.get_or_insert(Exit::Project.error(format!("{place}: {error}")));
                         }
                         Err(_) => {}
                     }

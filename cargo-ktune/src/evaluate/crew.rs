@@ -205,9 +205,16 @@ impl Shift<'_> {
             return Ok(timing);
         }
         let posting = self.posting;
-        let request =
-            Request::Calibrate { candidate: posting.candidate(posting.space.baseline()), is_alone: posting.is_alone };
-        let timing = match self.crew.members[0].ask(&self.crew.device, posting, &request, Limits::PATIENT)? {
+        let mut calibrate = |may_batch, limits| {
+            let request = Request::Calibrate { candidate: posting.candidate(posting.space.baseline()), may_batch };
+            self.crew.members[0].ask(&self.crew.device, posting, &request, limits)
+        };
+        // Trying a batch calls the site twice with no restore between, which it need not survive.
+        let calibrated = match calibrate(posting.is_alone, posting.limits)? {
+            Err(_) => calibrate(false, Limits::PATIENT)?,
+            calibrated => calibrated,
+        };
+        let timing = match calibrated {
             Ok(Reply::Calibrated { timing }) => timing,
             Ok(reply) => return Err(unexpected(&reply)),
             Err(fault) => return Err(default_failed(&fault)),

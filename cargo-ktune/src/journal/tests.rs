@@ -1,1 +1,114 @@
+use super::*;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use std::time::Duration;
 
+const LIMITS: Limits = Limits { run: Duration::from_secs(10), compile: Duration::from_secs(60) };
+
+fn open(path: &Path, context: &str) -> Journal {
+    Journal::open(path, &[context], &Shell::silent()).unwrap()
+}
+
+fn config(value: impl Into<Value>) -> Values {
+    Values::from_iter([("V".to_owned(), value.into())])
+}
+
+fn verdicts() -> impl Strategy<Value = Verdict<Vec<f64>>> {
+    let status = prop::sample::select(vec![
+        Status::Wrong,
+        Status::CompileError,
+        Status::LaunchError,
+        Status::Crash,
+        Status::Timeout,
+    ]);
+    prop_oneof![
+        vec(1e-9..1e9, 1..6).prop_map(Ok),
+        (status, vec(any::<char>(), 0..20)).prop_map(|(status, text)| Err(Fault::new(status, String::from_iter(text)))),
+    ]
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(128))]
+
+    #[test]
+    fn a_cut_anywhere_loses_only_the_record_that_it_tears(trials in vec((any::<String>(), verdicts()), 1..8), cut in any::<prop::sample::Index>(), junk in vec(0x80u8.., 0..4)) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("journal.jsonl");
+        let (mut journal, mut ends) = (open(&path, "c"), Vec::new());
+        let configs: Vec<_> = trials.iter().enumerate().map(|(index, (text, _))| config(format!("{index} {text}"))).collect();
+        for (config, (_, verdict)) in configs.iter().zip(&trials) {
+            journal.record("c", config, verdict, LIMITS).unwrap();
+            ends.push(fs::metadata(&path).unwrap().len() as usize);
+        }
+        drop(journal);
+        let whole = fs::read(&path).unwrap();
+        let cut = cut.index(whole.len() + 1);
+        fs::write(&path, [&whole[..cut], &junk].concat()).unwrap();
+
+        open(&path, "c").record("c", &config(-1), &Ok(vec![1.0]), LIMITS).unwrap();
+        let journal = open(&path, "c");
+        prop_assert_eq!(journal.find("c", &config(-1), LIMITS), Some(Ok(vec![1.0])));
+        for ((config, (_, verdict)), end) in configs.iter().zip(&trials).zip(ends) {
+            let is_whole = end <= cut + usize::from(junk.is_empty());
+            prop_assert_eq!(journal.find("c", config, LIMITS), is_whole.then(|| verdict.clone()));
+        }
+    }
+
+    #[test]
+    fn the_latest_record_of_a_context_counts(trials in vec((0..2u8, 0..3u8, verdicts()), 0..12)) {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, mut latest) = (folder.path().join("journal.jsonl"), HashMap::new());
+        for (context, value, verdict) in trials {
+            open(&path, "").record(&context.to_string(), &config(value), &verdict, LIMITS).unwrap();
+            latest.insert((context, value), verdict);
+        }
+        let journal = open(&path, "1");
+        for value in 0..3 {
+            prop_assert_eq!(journal.find("1", &config(value), LIMITS), latest.get(&(1, value)).cloned());
+        }
+    }
+}
+
+#[test]
+fn a_timeout_is_tried_again_under_a_longer_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, timeout) = (folder.path().join("journal.jsonl"), Err(Fault::new(Status::Timeout, "")));
+    open(&path, "c").record("c", &config(1), &timeout, LIMITS).unwrap();
+    let under =
+        |seconds| open(&path, "c").find("c", &config(1), Limits { run: Duration::from_secs(seconds), ..LIMITS });
+    assert_eq!([under(1), under(11), under(20)], [Some(timeout.clone()), Some(timeout), None]);
+}
+
+#[test]
+fn a_newer_format_is_refused_and_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, text) = (folder.path().join("journal.jsonl"), "{\"ktune_journal\":2}\n{\"unheard of\"");
+    fs::write(&path, text).unwrap();
+    let error = Journal::open(&path, &[], &Shell::silent()).err().unwrap();
+    assert!(error.message.contains("has format 2") && error.message.contains("update cargo-ktune"), "{error:?}");
+    assert_eq!(fs::read_to_string(&path).unwrap(), text);
+}
+
+#[test]
+fn format_1_opens_whole_however_it_was_saved() {
+    let fixture = include_str!("../../fixtures/format-1/journal.jsonl");
+    for text in [fixture.to_owned(), fixture.replace('\n', "\r\n"), format!("\u{feff}{fixture}")] {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, context) = (folder.path().join("journal.jsonl"), "5f1d0c2a9b7e4d3c8a6f0e1b2c3d4e5f");
+        fs::write(&path, &text).unwrap();
+        let journal = open(&path, context);
+        let status = |value| {
+            journal
+                .find(context, &config(value), LIMITS)
+                .unwrap()
+                .map_or_else(|fault| fault.status, |_| Status::Ok)
+                .to_string()
+        };
+        assert_eq!(
+            [1, 2, 3, 4, 5, 6].map(status),
+            ["ok", "wrong", "compile-error", "launch-error", "crash", "timeout"]
+        );
+        assert_eq!(journal.find(context, &config(1), LIMITS), Some(Ok(vec![0.0125, 0.012])));
+        assert!(fs::read_to_string(&path).unwrap().starts_with(&text));
+    }
+}

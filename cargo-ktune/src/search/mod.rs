@@ -2,6 +2,8 @@
 
 mod sampling;
 pub mod strategy;
+#[cfg(test)]
+mod tests;
 
 use crate::error::Result;
 use crate::evaluate::{Evaluator, Verdict};

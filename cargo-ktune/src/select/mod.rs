@@ -10,11 +10,15 @@ mod tests;
 use crate::error::Result;
 use crate::evaluate::Verdict;
 use crate::space::Config;
-use statistics::{chance_of_winning, median, quantile, spread};
+use statistics::{chance_of_winning, least, median, quantile, spread};
 use std::collections::BTreeMap;
 
-/// Rounds in each stage of the heat; after each, the slower half leaves.
-const HEAT: [usize; 3] = [3, 5, 8];
+/// Rounds in each stage of the heat. A quiet device needs only the first.
+const HEAT: [usize; 5] = [4, 4, 8, 16, 32];
+/// Once a heat has measured for this long, the slower half leaves after each stage.
+const MOST_HEAT_MS: f64 = 2000.0;
+/// A finalist stays in the heat while its best sample is below this share of the leader's median.
+const STILL_A_RIVAL: f64 = 0.99;
 /// The fewest rounds that can reach `SIGNIFICANT`.
 const FIRST_ROUNDS: usize = 10;
 const MOST_ROUNDS: usize = 640;
@@ -94,7 +98,7 @@ pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> 
     }
 }
 
-/// The fastest of `running`, by successive halving.
+/// The fastest of `running`.
 fn heat(arena: &mut dyn Arena, mut running: Vec<Config>, entrants: &mut Vec<Config>) -> Result<Option<Config>> {
     let (mut samples, mut beaten) = (Samples::new(), Vec::new());
     for count in HEAT {
@@ -102,7 +106,15 @@ fn heat(arena: &mut dyn Arena, mut running: Vec<Config>, entrants: &mut Vec<Conf
             measure(arena, &running, count, &mut samples, entrants)?;
             running.retain(|config| entrants.contains(config));
             running.sort_by(|a, b| quantile(&samples[a], 0.25).total_cmp(&quantile(&samples[b], 0.25)));
-            beaten.splice(..0, running.split_off(running.len().div_ceil(2)));
+            let is_spent = samples.values().flatten().sum::<f64>() > MOST_HEAT_MS;
+            let room = if is_spent { running.len().div_ceil(2) } else { running.len() };
+            let bar = running.first().map_or(0.0, |leader| STILL_A_RIVAL * median(&samples[leader]));
+            let mut left = Vec::new();
+            for (place, config) in std::mem::take(&mut running).into_iter().enumerate() {
+                let stays = place == 0 || (place < room && least(&samples[&config]) < bar);
+                if stays { &mut running } else { &mut left }.push(config);
+            }
+            beaten.splice(..0, left);
         }
     }
     Ok(running.into_iter().chain(beaten).next())

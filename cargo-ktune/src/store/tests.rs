@@ -1,1 +1,180 @@
+use super::*;
+use crate::space::Values;
+use ktune_syntax::tuned;
+use proptest::collection::{btree_map, vec};
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+use serde_json::Value;
 
+const SITE: &str = include_str!("../../fixtures/format-1/scale.toml");
+const MODULE: &str = include_str!("../../fixtures/format-1/tuned.rs");
+
+/// Mostly the characters that mean something to Rust or TOML.
+fn texts() -> impl Strategy<Value = String> {
+    let awkward = prop::sample::select("\"'\\\n\r\t\0#[]{}=.*/<\u{feff}\u{202e}\u{7f}".chars().collect::<Vec<_>>());
+    vec(prop_oneof![awkward, any::<char>()], 0..8).prop_map(String::from_iter)
+}
+
+fn configs() -> impl Strategy<Value = Values> {
+    let integer = prop_oneof![any::<i64>(), Just(i64::MIN), Just(i64::MAX)].prop_map(Value::from);
+    let value = prop_oneof![
+        integer,
+        any::<f64>().prop_map(Value::from),
+        any::<bool>().prop_map(Value::from),
+        texts().prop_map(Value::from)
+    ];
+    btree_map(texts(), value, 1..4).prop_map(Values::from_iter)
+}
+
+fn devices() -> impl Strategy<Value = Vec<DeviceResults>> {
+    let defines = || btree_map(texts(), texts(), 0..2);
+    let winners = btree_map(
+        (defines(), btree_map(texts(), any::<i64>(), 0..3)),
+        (configs(), any::<bool>(), 0.0..1e6, prop::option::of(0.0..1e6)),
+        0..3,
+    );
+    let details = (vec(texts(), 5), prop::option::of(texts()), winners, vec((defines(), configs()), 0..2));
+    btree_map((texts(), texts()), details, 1..3).prop_map(|devices| {
+        let devices = devices.into_iter().map(|((backend, name), (texts, origin, winners, failed))| DeviceResults {
+            backend,
+            name,
+            origin,
+            architecture: texts[0].clone(),
+            vendor: texts[1].clone(),
+            driver: texts[2].clone(),
+            compiler: texts[3].clone(),
+            ktune: "0.1.0".to_owned(),
+            source: texts[4].clone(),
+            files: texts[..2].to_vec(),
+            workloads: texts[2..].to_vec(),
+            failed: failed.into_iter().map(|(defines, config)| Failed { defines, config }).collect(),
+            winners: winners
+                .into_iter()
+                .map(|((defines, key), (config, general, time_ms, default_time_ms))| Winner {
+                    defines,
+                    key,
+                    config,
+                    general,
+                    time_ms,
+                    default_time_ms,
+                    checked_against: Checked::Default,
+                    spread_percent: 1.5,
+                })
+                .collect(),
+        });
+        devices.collect()
+    })
+}
+
+fn package() -> (tempfile::TempDir, Store) {
+    let root = tempfile::tempdir().unwrap();
+    fs::write(root.path().join("Cargo.toml"), "[package]\nname = \"p\"\n").unwrap();
+    let store = Store::in_package(root.path());
+    (root, store)
+}
+
+fn store_devices(store: &Store, devices: &[DeviceResults]) -> Vec<PathBuf> {
+    store.update(&[SiteResults::new("demo", "scale", devices.to_vec())], &Shell::silent()).unwrap()
+}
+
+fn parsed(text: &str) -> Result<SiteResults> {
+    let (_root, store) = package();
+    fs::create_dir(&store.folder).unwrap();
+    fs::write(store.path_of("scale"), text).unwrap();
+    store.read("scale").map(Option::unwrap)
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(64))]
+
+    #[test]
+    fn any_results_come_back_whole_and_are_stored_once(devices in devices()) {
+        let (_root, store) = package();
+        prop_assert_eq!(store_devices(&store, &devices).len(), 3);
+        let all = store.read_all().unwrap();
+        prop_assert_eq!(&all[0].devices, &devices);
+        prop_assert_eq!(store.module_state(&all), ModuleState::Current);
+        prop_assert!(store_devices(&store, &devices).is_empty());
+    }
+
+    #[test]
+    fn the_files_do_not_depend_on_which_device_came_first(devices in devices()) {
+        let ((_first, together), (_second, backwards)) = (package(), package());
+        store_devices(&together, &devices);
+        devices.chunks(1).rev().for_each(|device| drop(store_devices(&backwards, device)));
+        for file in ["scale.toml", "tuned.rs"] {
+            prop_assert_eq!(fs::read_to_string(together.folder.join(file)).unwrap(), fs::read_to_string(backwards.folder.join(file)).unwrap());
+        }
+    }
+}
+
+#[test]
+fn any_results_give_a_module_that_compiles() {
+    let (folder, mut runner, mut modules) = (tempfile::tempdir().unwrap(), TestRunner::deterministic(), String::new());
+    for index in 0..100 {
+        let results = SiteResults::new("demo", "scale", devices().new_tree(&mut runner).unwrap().current());
+        fs::write(folder.path().join(format!("m{index}.rs")), generate::module(&[results][..index.min(1)])).unwrap();
+        modules += &format!("pub mod m{index};\n");
+    }
+    fs::write(folder.path().join("lib.rs"), modules).unwrap();
+    let mut rustc = std::process::Command::new("rustc");
+    let output = rustc
+        .args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "-Dwarnings", "lib.rs"])
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn format_1_opens_whole() {
+    let results = parsed(SITE).unwrap();
+    let [gpu, cpu] = results.devices.as_slice() else { panic!("{results:?}") };
+    assert_eq!((gpu.id(), cpu.origin.as_deref(), gpu.failed.len()), (("cuda", "Example GPU"), Some("scales"), 1));
+    assert_eq!(
+        gpu.winners[1].cells(),
+        ["T=float n=1048576", "BLOCK=256 FAST=true GAIN=0.5 LOAD=float4", "12.5 µs ±0.4%", "25.0 µs", "2.00x"]
+    );
+    assert_eq!((cpu.winners[0].general, cpu.winners[0].default_time_ms), (false, None));
+    assert_eq!(tuned::parse(MODULE).unwrap(), tuned::parse(&generate::module(&[results])).unwrap());
+}
+
+#[test]
+fn line_ends_a_byte_order_mark_and_edits_by_hand_change_nothing() {
+    let (head, devices) = SITE.split_once("[[device]]").unwrap();
+    let (first, second) = devices.split_once("[[device]]").unwrap();
+    let swapped = format!("{head}[[device]]{second}\n[[device]]{first}");
+    let edited = SITE.replace(" = ", "\t=  ").replace("\"cuda\"", "'cuda' # ours").replace("1048576", "1_048_576");
+    for text in [SITE.replace('\n', "\r\n"), format!("\u{feff}{SITE}"), SITE.trim_end().to_owned(), swapped, edited] {
+        assert_eq!(parsed(&text).unwrap(), parsed(SITE).unwrap());
+    }
+}
+
+#[test]
+fn another_devices_text_stays_as_it_was_typed() {
+    let (_root, store) = package();
+    let typed = SITE.replace("backend = \"cuda\"", "# The one in the rack.\nbackend   = 'cuda'");
+    fs::create_dir(&store.folder).unwrap();
+    fs::write(store.path_of("scale"), &typed).unwrap();
+    let mut cpu = parsed(SITE).unwrap().devices.remove(1);
+    cpu.winners[0].time_ms = 7.5;
+    store_devices(&store, &[cpu]);
+    assert_eq!(fs::read_to_string(store.path_of("scale")).unwrap(), typed.replace("time_ms = 3.25", "time_ms = 7.5"));
+}
+
+#[test]
+fn a_damaged_file_is_refused_with_its_line() {
+    for (old, new, expected) in [
+        ("[[device]]\nbackend = \"cuda\"", "<<<<<<< HEAD\n[[device]]", "scale.toml:6: a merge-conflict marker"),
+        ("format = 1", "format = 2\nnovelty = true", "scale.toml:2: this file has format 2"),
+        ("vendor = \"NVIDIA\"", "vender = \"NVIDIA\"", "scale.toml:10: unknown field `vender`"),
+        ("n = 1048576", "n = 4096", "has two winners for `T=float n=4096`"),
+        ("BLOCK = 256", "BLOCK = [256]", "a value of `BLOCK`"),
+        ("time_ms = 3.25", "time_ms = nan", "is not a number"),
+        ("site = \"scale\"", "site = \"../scale\"", "cannot be a site's name"),
+    ] {
+        let error = parsed(&SITE.replace(old, new)).unwrap_err();
+        assert!(error.message.contains(expected), "{error:?}");
+    }
+}

@@ -49,7 +49,7 @@ pub enum Request {
     },
     Calibrate {
         candidate: Candidate,
-        is_alone: bool,
+        may_batch: bool,
     },
     Time {
         candidate: Candidate,
@@ -174,7 +174,7 @@ impl Failure {
 
 wire!(enum Request {
     0 Devices, 1 Compile { device, unit }, 2 Open { device }, 3 Enter { case }, 4 Leave, 5 Survey, 6 Reference, 7 Recheck,
-    8 Check { candidate, inputs_too, artifacts }, 9 Calibrate { candidate, is_alone }, 10 Time { candidate, timing },
+    8 Check { candidate, inputs_too, artifacts }, 9 Calibrate { candidate, may_batch }, 10 Time { candidate, timing },
 });
 wire!(enum Reply {
     0 Hello { backend, cases }, 1 Devices { devices }, 2 Artifact { bytes }, 3 Opened { compiler }, 4 Stopped, 5 CaseEnded,

@@ -93,7 +93,7 @@ pub fn intercept(visit: &Visit<'_>, span: &mut Option<Span>) -> Option<u64> {
             let described = survey::describe(visit);
             with_watch(|watch| match described {
                 Ok(target) => survey::add(watch.survey.get_or_insert_default(), target),
-                Err(failure) => drop(watch.failure.get_or_insert(failure)),
+                Err(failure) => watch.failure = watch.failure.take().or(Some(failure)),
             });
         }
         return None;

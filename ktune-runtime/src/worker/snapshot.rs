@@ -148,6 +148,11 @@ impl<'a> Snapshot<'a> {
         Ok(())
     }
 
+    /// Whether the defaults leave every input alone.
+    pub fn inputs_stay(&self) -> bool {
+        self.live().all(|(_, kept, upload)| upload.is_scratch || kept.saved.is_none() || kept.untouched.is_some())
+    }
+
     /// Describes a change to an input that the defaults leave alone, if there was one.
     pub fn changed_input(&self) -> Result<Option<String>> {
         for (_, kept, upload) in self.live() {

@@ -21,7 +21,10 @@ pub fn parse(text: &str) -> Result<Vec<Site>> {
     let format = constant("FORMAT")?;
     let version = integer(format)?;
     if version != FORMAT {
-        let message = format!("it has format {version} and this ktune reads format {FORMAT}, so ktune needs updating");
+        // Inside a macro, the spans of parsed text know no lines.
+        let line = 1 + text.lines().position(|line| line.contains("const FORMAT")).unwrap_or(0);
+        let message =
+            format!("line {line} says format {version}, and this ktune reads format {FORMAT}, so ktune needs updating");
         return Err(Error::new_spanned(format, message));
     }
     list(constant("SITES")?, |site| {

@@ -58,6 +58,8 @@ pub fn serve_stop(bench: &Bench, subject: &mut dyn Subject) -> crate::Result {
             request = channel::receive();
         }
         stop.snapshot.restore(stop.subject)?;
+        // A call that uploads must not make later stops depend on how often it ran.
+        bench.digest.set(stop.input_digest);
     }
     subject.call()
 }
@@ -80,8 +82,8 @@ impl Stop<'_> {
                 self.limit_memory();
                 self.check(candidate, inputs_too, artifacts).map(|()| Reply::Passed)
             }
-            Request::Calibrate { candidate, is_alone } => {
-                self.calibrate(&candidate, is_alone).map(|timing| Reply::Calibrated { timing })
+            Request::Calibrate { candidate, may_batch } => {
+                self.calibrate(&candidate, may_batch).map(|timing| Reply::Calibrated { timing })
             }
             Request::Time { candidate, timing } => {
                 self.sample(&candidate, timing).map(|(seconds, gate_held)| Reply::Timed { seconds, gate_held })

@@ -13,15 +13,15 @@ const MOST_DEVICE_BATCH: f64 = 32.0;
 const MOST_HOST_BATCH: f64 = 4096.0;
 
 impl Stop<'_> {
-    /// `is_alone`: the call reaches no other target, so all of its time is this one's.
-    pub(super) fn calibrate(&mut self, candidate: &Candidate, is_alone: bool) -> Outcome<Timing> {
+    /// A batch is timed as a whole, so `may_batch` needs a call that reaches no other target.
+    pub(super) fn calibrate(&mut self, candidate: &Candidate, may_batch: bool) -> Outcome<Timing> {
         let single = Timing { batch: 1, repeats: 1, gated: true };
         let (first, gate_held) = self.sample(candidate, single)?;
         // A stalled host trips the watchdog too, so it takes two trips to give up the gate.
         let (second, gated) = self.sample(candidate, single).map(|(seconds, held)| (seconds, held || gate_held))?;
         let wanted = LEAST_SECONDS.max(OVER_OVERHEAD * stopwatch::overhead(self.lab)?);
         let shortfall = (wanted / first.min(second).max(1e-9)).floor().max(1.0);
-        if shortfall >= 4.0 && is_alone && gated && self.can_run_twice(candidate) {
+        if shortfall >= 4.0 && may_batch && gated && self.can_run_twice(candidate) {
             let most =
                 if self.subject.regions()?.iter().any(Option::is_some) { MOST_DEVICE_BATCH } else { MOST_HOST_BATCH };
             let batched = Timing { batch: shortfall.min(most) as u32, ..single };
@@ -34,8 +34,11 @@ impl Stop<'_> {
 
     /// Whether calls need no restore between them: they leave their inputs alone, and overwrite their outputs.
     fn can_run_twice(&mut self, candidate: &Candidate) -> bool {
-        let twice = self.run_and_read(forcing(candidate), |stop| stop.call_afresh().and_then(|()| stop.subject.call()));
-        twice.is_ok() && self.disagreement().is_none() && self.overwrites_outputs(candidate)
+        let twice = |stop: &mut Self| stop.call_afresh().and_then(|()| stop.subject.call());
+        self.snapshot.inputs_stay()
+            && self.overwrites_outputs(candidate)
+            && self.run_and_read(forcing(candidate), twice).is_ok()
+            && self.disagreement().is_none()
     }
 
     /// A sort in place also gives the same result twice, but is far quicker the second time. Only a

@@ -1,0 +1,107 @@
+//! Whether results hold still, move when they should, and survive. docs/benchmarks.md has the figures.
+//!
+//! Takes any of `noise`, `kills` and `journal`; by default all.
+
+use ktune_tests::*;
+use std::io::{BufWriter, Write};
+use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const REGENERATIONS: usize = 20;
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, run) in [("noise", noise as fn()), ("kills", kills), ("journal", journal)] {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            run();
+        }
+    }
+}
+
+fn noise() {
+    let pace = |quick: usize| {
+        double_kernel(&format!("for (volatile int spin = v == 5 ? {quick} : 2000; spin > 0; spin--) {{}}"))
+    };
+    let project = Project::opencl("bench-noise", &double_site().replace("[1, 2, 3]", "1..=8"), "");
+    for (is_busy, machine) in [(false, "idle"), (true, "one core busy")] {
+        let stop = AtomicBool::new(!is_busy);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !stop.load(Relaxed) {
+                    std::hint::black_box(0);
+                }
+            });
+            let count = |counts: &dyn Fn(Run) -> bool| {
+                (0..REGENERATIONS).filter(|_| counts(project.json("--fresh").succeeds())).count()
+            };
+            let start_from_default = |quick| {
+                project.write("kernels/double.cl", pace(quick));
+                let _ = std::fs::remove_dir_all(project.root.join("ktune"));
+                project.ktune("--max-evals 1").succeeds();
+                project.committed()
+            };
+            let before = start_from_default(2000);
+            let same = count(&|_| project.committed() == before);
+            println!("{machine}: 8 identical candidates left the files unchanged in {same} of {REGENERATIONS} runs");
+
+            let before = start_from_default(1800);
+            let adopted = count(&|run| {
+                project.write("ktune/double.toml", &before["double.toml"]);
+                run.winner() == 5
+            });
+            println!("{machine}: a candidate with 10% less work was adopted in {adopted} of {REGENERATIONS} runs");
+            stop.store(true, Relaxed);
+        });
+    }
+}
+
+fn kills() {
+    let [before, during, after] = kill_and_resume("bench-kills", 200);
+    println!(
+        "200 kills, {before} before the first trial, {during} between trials and {after} after the last: nothing lost, repeated, partial or left running"
+    );
+}
+
+/// The worst case: every trial belongs to the search that is resumed, so all are kept in memory.
+fn journal() {
+    let project = Project::host("bench-journal", PACE_SITE);
+    project.ktune("").succeeds();
+    let (small_seconds, _) = seconds_and_megabytes(&project);
+    let path = project.journals().remove(0);
+    let text = std::fs::read_to_string(&path).unwrap();
+    let context = &serde_json::from_str::<serde_json::Value>(text.lines().last().unwrap()).unwrap()["context"];
+    let mut file = BufWriter::new(std::fs::File::options().append(true).open(&path).unwrap());
+    for trial in 0..1_000_000 {
+        let config = format!(
+            r#"{{"BLOCK_X":{trial},"BLOCK_Y":16,"TILE_M":8,"TILE_N":8,"STAGES":2,"TILE_K":16,"VECTOR":4,"MIN_BLOCKS":1}}"#
+        );
+        let samples = [1.0, 2.0, 3.0, 4.0, 5.0].map(|sample| 1.0 + sample / f64::from(trial + 7));
+        writeln!(file, r#"{{"context":{context},"config":{config},"status":"ok","samples_ms":{samples:?}}}"#).unwrap();
+    }
+    drop(file);
+
+    let started = Instant::now();
+    let size = std::fs::read(&path).unwrap().len() / 1_000_000;
+    let (reading, (seconds, megabytes)) = (started.elapsed().as_secs_f64(), seconds_and_megabytes(&project));
+    let opening = seconds - small_seconds;
+    println!(
+        "a journal of a million trials ({size} MB) adds {opening:.2} s to a run, {:.1} times a plain read; the run's peak is {megabytes} MB",
+        opening / reading
+    );
+    std::fs::remove_file(path).unwrap();
+}
+
+fn seconds_and_megabytes(project: &Project) -> (f64, u64) {
+    let (started, mut peak) = (Instant::now(), 0);
+    let mut child = project.ktune_command("").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kilobytes =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
+        peak = kilobytes.unwrap_or(peak);
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    assert!(child.wait().unwrap().success());
+    (started.elapsed().as_secs_f64(), peak * 1024 / 1_000_000)
+}

@@ -1,0 +1,83 @@
+//! The site that most tests start from: `y[i] = 2 * x[i]`, with one parameter, `V`.
+
+/// Tests put their misbehaviour in place of the comment.
+pub const DOUBLE_KERNEL: &str = "__kernel void twice(__global float *x, __global float *y, int n) {
+    const int i = get_global_id(0), v = V;
+    /* fault */
+    if (i < n) y[i] = 2 * x[i];
+}
+";
+
+/// The site, its workload, and a `main` that prints what the site chooses for the size in its argument.
+pub fn double_site() -> String {
+    r#"use opencl3::{command_queue::CommandQueue, kernel::ExecuteKernel, memory::Buffer};
+
+#[ktune::tunable(device = queue, kernels(twice = "kernels/double.cl"), params(V = [1, 2, 3]), key(n))]
+fn double(queue: &CommandQueue, x: &Buffer<f32>, y: &mut Buffer<f32>, n: usize) -> ktune::Result {
+    let kernel = twice.load()?;
+    let group = 16;
+    /* host */
+    unsafe {
+        ExecuteKernel::new(&kernel).set_arg(x).set_arg(y).set_arg(&(n as i32))
+            .set_global_work_size(n.next_multiple_of(group)).set_local_work_size(group).enqueue_nd_range(queue)?;
+    }
+    Ok(())
+}
+
+#[ktune::workload(cases(n = [1000]))]
+fn tune_double(t: &ktune::Tuner<CommandQueue>, n: usize) -> ktune::Result {
+    let values = t.random::<f32>(n);
+    let x = t.upload(&values)?;
+    let mut y = t.zeros::<f32>(n)?;
+    t.outputs(&mut y).tune(|y| double(t.device(), &x, y, n))
+}
+
+fn main() -> ktune::Result {
+    let n = std::env::args().nth(1).map_or(1000, |n| n.parse().unwrap());
+    let device = opencl3::device::get_all_devices(opencl3::device::CL_DEVICE_TYPE_ALL)?[0];
+    let context = opencl3::context::Context::from_device(&opencl3::device::Device::new(device))?;
+    let queue = CommandQueue::create_default(&context, 0)?;
+    let buffer = || unsafe { Buffer::<f32>::create(&context, 0, n, std::ptr::null_mut()) };
+    let (x, mut y) = (buffer()?, buffer()?);
+    let (result, choices) = ktune::explain(|| double(&queue, &x, &mut y, n));
+    result?;
+    queue.finish()?;
+    println!("{}", choices[0]);
+    Ok(())
+}
+"#
+    .to_owned()
+}
+
+/// The kernel with `fault` in it.
+pub fn double_kernel(fault: &str) -> String {
+    DOUBLE_KERNEL.replace("/* fault */", fault)
+}
+
+/// A fault that makes every value of `V` but `fastest` slower many times over.
+pub fn slow_unless(fastest: i64) -> String {
+    format!("if (v != {fastest}) for (volatile int spin = 0; spin < 1000; spin++) {{}}")
+}
+
+/// A plain Rust site, `pace`, which returns its `V`. Calls at `n` are quickest with `V = n`.
+pub const PACE_SITE: &str = r#"
+#[ktune::tunable(params(V = [1, 2, 3]), key(n))]
+fn pace(n: usize, y: &mut Vec<u32>) -> usize {
+    for step in 0..if V == n { 20_000 } else { 600_000 } {
+        std::hint::black_box(step);
+    }
+    y.fill(7);
+    /* host */
+    V
+}
+
+#[ktune::workload(cases(n = [2]))]
+fn tune_pace(t: &ktune::Tuner<ktune::Host>, n: usize) -> ktune::Result {
+    t.outputs(&mut vec![0u32; 4]).tune(|y| _ = pace(n, y))
+}
+
+fn main() {
+    let n = std::env::args().nth(1).map_or(2, |n| n.parse().unwrap());
+    println!("{}", ktune::explain(|| pace(n, &mut Vec::new())).1[0]);
+}
+"#;

@@ -1,0 +1,13 @@
+//! Generates users' crates, and runs the real `cargo ktune` on them.
+
+mod kernels;
+mod kills;
+mod project;
+mod run;
+mod tools;
+
+pub use kernels::{DOUBLE_KERNEL, PACE_SITE, double_kernel, double_site, slow_unless};
+pub use kills::kill_and_resume;
+pub use project::Project;
+pub use run::Run;
+pub use tools::{cli, processes_of, repository, tool, wait_until};

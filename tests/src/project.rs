@@ -1,0 +1,148 @@
+//! A generated crate. All of them share one target folder, so dependencies are built once.
+
+use crate::{Run, cli, repository};
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub struct Project {
+    pub name: String,
+    pub root: PathBuf,
+    environment: Vec<(String, OsString)>,
+}
+
+impl Project {
+    /// An empty folder. `name` must be the test's own: it is also the package's.
+    pub fn empty(name: &str) -> Self {
+        let root = Self::shared("projects").join(name);
+        let _ = fs::remove_dir_all(&root);
+        fs::create_dir_all(root.join("scratch")).expect("the target folder is writable");
+        fs::copy(repository().join("Cargo.lock"), root.join("Cargo.lock")).expect("the lock file is there");
+        Self { name: name.to_owned(), root, environment: Vec::new() }
+    }
+
+    /// A binary crate in plain Rust.
+    pub fn host(name: &str, main: &str) -> Self {
+        Self::with(name, &Self::runtime(""), main)
+    }
+
+    /// A binary crate with opencl3, and `kernel` in `kernels/double.cl`.
+    pub fn opencl(name: &str, main: &str, kernel: &str) -> Self {
+        let project = Self::with(name, &format!("opencl3 = \"0.12\"\n{}", Self::runtime("\"opencl3-012\"")), main);
+        project.write("kernels/double.cl", kernel);
+        project
+    }
+
+    /// A binary crate with these lines under `[dependencies]`. `main` may leave `fn main` out.
+    pub fn with(name: &str, dependencies: &str, main: &str) -> Self {
+        let project = Self::empty(name);
+        project.write("Cargo.toml", format!("[workspace]\n\n{}", Self::manifest(name, dependencies)));
+        let source = if main.contains("fn main") {
+            main.to_owned()
+        } else {
+            format!("#![allow(dead_code)] {main}\nfn main() {{}}\n")
+        };
+        project.write("src/main.rs", source);
+        project
+    }
+
+    pub fn manifest(name: &str, dependencies: &str) -> String {
+        format!(
+            "[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\npublish = false\n\n[dependencies]\n{dependencies}\n"
+        )
+    }
+
+    /// The dependency on this checkout's runtime.
+    pub fn runtime(features: &str) -> String {
+        format!("ktune-runtime = {{ path = {:?}, features = [{features}] }}", repository().join("ktune-runtime"))
+    }
+
+    pub fn shared(folder: &str) -> PathBuf {
+        repository().join("target/e2e").join(folder)
+    }
+
+    pub fn set(&mut self, variable: &str, value: impl AsRef<OsStr>) {
+        self.environment.push((variable.to_owned(), value.as_ref().to_owned()));
+    }
+
+    pub fn write(&self, file: &str, contents: impl AsRef<[u8]>) {
+        let path = self.root.join(file);
+        fs::create_dir_all(path.parent().expect("it is in the project")).expect("the project is writable");
+        fs::write(path, contents).expect("the project is writable");
+    }
+
+    #[track_caller]
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.root.join(file)).unwrap_or_else(|cause| panic!("cannot read {file}: {cause}"))
+    }
+
+    #[track_caller]
+    pub fn replace(&self, file: &str, old: &str, new: &str) {
+        let text = self.read(file);
+        assert!(text.contains(old), "{file} lacks {old:?}:\n{text}");
+        self.write(file, text.replace(old, new));
+    }
+
+    /// The files that a user would commit and ktune may write, by name.
+    pub fn committed(&self) -> BTreeMap<String, Vec<u8>> {
+        let stored = self.root.join("ktune").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let named = |path: PathBuf| Some((path.file_name()?.to_string_lossy().into_owned(), fs::read(&path).ok()?));
+        stored.chain([self.root.join("Cargo.toml")]).filter_map(named).collect()
+    }
+
+    pub fn journals(&self) -> Vec<PathBuf> {
+        self.root.join("journal").read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    }
+
+    /// `program`, in the project, with a journal and device locks of its own.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(&self.root)
+            .env("KTUNE_TEST_PROJECT", &self.root)
+            .env("CARGO_TARGET_DIR", Self::shared("target"));
+        command.env("KTUNE_JOURNAL", self.root.join("journal")).env("TMPDIR", self.root.join("scratch"));
+        command
+            .env("POCL_CACHE_DIR", Self::shared("pocl"))
+            .env("CARGO_TERM_COLOR", "never")
+            .env("CARGO_NET_OFFLINE", "true");
+        command.envs(self.environment.iter().map(|(name, value)| (name, value)));
+        command
+    }
+
+    /// `cargo ktune` with `args`, which are split at spaces.
+    pub fn ktune_command(&self, args: &str) -> Command {
+        let mut command = self.command(cli());
+        command.arg("ktune").args(args.split_whitespace());
+        command
+    }
+
+    pub fn ktune(&self, args: &str) -> Run {
+        Run::of(&mut self.ktune_command(args))
+    }
+
+    pub fn json(&self, args: &str) -> Run {
+        self.ktune(&format!("{args} --message-format json"))
+    }
+
+    pub fn cargo(&self, args: &str) -> Run {
+        Run::of(self.command(env!("CARGO")).args(args.split_whitespace()))
+    }
+
+    /// What the release build prints.
+    #[track_caller]
+    pub fn run_release(&self, args: &str) -> String {
+        self.cargo(&format!("run --quiet --release -- {args}")).succeeds().stdout.trim().to_owned()
+    }
+
+    pub fn release_binary(&self) -> PathBuf {
+        Self::shared("target").join("release").join(&self.name)
+    }
+
+    /// Copies a folder of the project to another place in it.
+    pub fn copy(&self, from: impl AsRef<Path>, to: &str) {
+        Run::of(self.command("cp").arg("-r").arg(from.as_ref()).arg(to)).succeeds();
+    }
+}

@@ -1,0 +1,106 @@
+// A stand-in for NVIDIA's driver, for tests alone. It proves the host's plumbing and nothing about GPUs.
+//
+// It loads only real CUBINs, and runs every kernel as `y[i] = 2 * x[i]` over the launched threads. Its
+// clock is made up: a launch takes a millisecond for each block. Blocks of 7 threads fault.
+#define _GNU_SOURCE
+#include <elf.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { OK = 0, INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_IMAGE = 200, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700 };
+enum { MOST_THREADS = 1024, MOST_SHARED = 232448, MOST_ALLOCATIONS = 1 << 16 };
+
+typedef struct { size_t size; char bytes[]; } Module;
+typedef struct { int dynamic_shared; } Function;
+
+static int context, fault;
+static __thread void *current;
+static float clock_ms;
+static void *allocations[MOST_ALLOCATIONS];
+static uint64_t allocated;
+static void (*gate)(void *), *gate_argument;
+
+static int drain(void) {
+    if (gate) gate(gate_argument);
+    gate = NULL;
+    return fault;
+}
+
+static uint64_t id_of(void *address) {
+    for (uint64_t id = allocated; id > 0; id--)
+        if (allocations[id] == address) return id;
+    return 0;
+}
+
+int cuInit(unsigned flags) { return getenv("STAND_IN_HAS_NO_DEVICE") ? NO_DEVICE : OK; }
+int cuDriverGetVersion(int *version) { return *version = 13000, OK; }
+int cuGetErrorName(int error, const char **text) { return *text = "stand-in", OK; }
+int cuGetErrorString(int error, const char **text) { return *text = "stand-in", OK; }
+
+int cuDeviceGetCount(int *count) { return *count = 1, OK; }
+int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, OK; }
+int cuDeviceGetName(char *name, int size, int device) { return strncpy(name, "Stand-in(TM) \"GPU\" [0]", size), OK; }
+int cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 7, 16), OK; }
+int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = 1 << 30, OK; }
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    // By their numbers in cuda.h: threads, registers, multiprocessors, L2 bytes, major version, shared bytes.
+    static const int values[] = {[1] = MOST_THREADS, [12] = 65536, [16] = 4, [38] = 4096, [75] = 9, [97] = MOST_SHARED};
+    return *value = attribute <= 97 ? values[attribute] : 0, OK;
+}
+
+int cuDevicePrimaryCtxRetain(void **handle, int device) { return *handle = &context, OK; }
+int cuDevicePrimaryCtxRelease_v2(int device) { return OK; }
+int cuCtxGetCurrent(void **handle) { return *handle = current, OK; }
+int cuCtxSetCurrent(void *handle) { return current = handle, OK; }
+int cuCtxSynchronize(void) { return drain(); }
+int cuStreamSynchronize(void *stream) { return drain(); }
+int cuStreamWaitEvent(void *stream, void *event, unsigned flags) { return OK; }
+
+int cuLaunchHostFunc(void *stream, void (*function)(void *), void *argument) {
+    drain();
+    return gate = function, gate_argument = argument, OK;
+}
+
+int cuEventCreate(float **event, unsigned flags) { return *event = malloc(sizeof **event), OK; }
+int cuEventDestroy_v2(float *event) { return free(event), OK; }
+int cuEventRecord(float *event, void *stream) { return *event = clock_ms, OK; }
+int cuEventSynchronize(float *event) { return drain(); }
+int cuEventElapsedTime_v2(float *ms, float *start, float *end) { return *ms = *end - *start, OK; }
+
+int cuMemAlloc_v2(void **address, size_t size) { return *address = allocations[++allocated] = malloc(size), OK; }
+int cuMemFree_v2(void *address) { return allocations[id_of(address)] = NULL, free(address), OK; }
+int cuPointerGetAttribute(uint64_t *id, int attribute, void *address) { return (*id = id_of(address)) ? OK : INVALID_VALUE; }
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t size) { return memcpy(to, from, size), fault; }
+int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size, void *stream) { return memcpy(to, from, size), fault; }
+int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t size, void *stream) { return memcpy(to, from, size), fault; }
+int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t size, void *stream) { return memcpy(to, from, size), fault; }
+int cuMemsetD8Async(void *to, unsigned char byte, size_t size, void *stream) { return memset(to, byte, size), fault; }
+
+int cuModuleLoadData(Module **module, const Elf64_Ehdr *image) {
+    if (memcmp(image->e_ident, ELFMAG, SELFMAG) || image->e_machine != EM_CUDA) return INVALID_IMAGE;
+    *module = malloc(sizeof **module + image->e_shoff);
+    memcpy((*module)->bytes, image, (*module)->size = image->e_shoff);
+    return OK;
+}
+
+int cuModuleUnload(Module *module) { return free(module), OK; }
+
+int cuModuleGetFunction(Function **function, Module *module, const char *name) {
+    if (!memmem(module->bytes, module->size, name, strlen(name) + 1)) return NOT_FOUND;
+    *function = malloc(sizeof **function);
+    return (*function)->dynamic_shared = 48 << 10, OK;
+}
+
+int cuFuncGetAttribute(int *value, int attribute, Function *function) { return *value = 0, OK; }
+int cuFuncSetAttribute(Function *function, int attribute, int value) { return function->dynamic_shared = value, OK; }
+
+int cuLaunchKernel(Function *function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads, unsigned block_y,
+                   unsigned block_z, unsigned shared, void *stream, void **arguments, void **extra) {
+    if (threads > MOST_THREADS || shared > (unsigned)function->dynamic_shared) return INVALID_VALUE;
+    if (threads == 7) fault = ILLEGAL_ADDRESS;
+    float *x = *(float **)arguments[0], *y = *(float **)arguments[1];
+    for (unsigned i = 0; i < blocks * threads && i < *(unsigned *)arguments[2]; i++) y[i] = 2 * x[i];
+    return clock_ms += blocks, OK;
+}

@@ -1,0 +1,156 @@
+//! Wrong results never win, and right ones are not blamed.
+
+use ktune_tests::*;
+
+const PLAIN_TUNE: &str = "t.outputs(&mut y).tune";
+
+#[test]
+fn a_wrong_candidate_loses_although_it_is_fastest() {
+    let faults = "
+        if (v == 1 || v == 9) for (volatile int spin = 0; spin < 1000; spin++) {}
+        if (v == 2) return;
+        if (v == 3 && i % 2) return;
+        if (v == 4 && i == 7) { y[i] = NAN; return; }
+        if (v == 5 && i == 0) y[n] = 0;
+        if (v == 6 && i == 0) y[-1] = 0;
+        if (v == 7 && i < n) { y[i] = 2 * x[i]; x[i] = 0; return; }
+        if (v == 8 && i < n) { y[i] = 2.01f * x[i]; return; }";
+    let project = Project::opencl("wrong", &double_site().replace("[1, 2, 3]", "1..=9"), &double_kernel(faults));
+    for order in ["--strategy brute_force --jobs 1", "--fresh --seed 3"] {
+        project
+            .json(order)
+            .succeeds()
+            .blames(2, "wrong", &["output[0] is 0.0, expected", "1000 of 1000 values differ"])
+            .blames(3, "wrong", &["output[1]", "500 of 1000"])
+            .blames(4, "wrong", &["output[7] is NaN", "1 of 1000"])
+            .blames(5, "wrong", &["past the end of the buffer made at src/main.rs"])
+            .blames(6, "wrong", &["before the start"])
+            .blames(7, "wrong", &["changed the input made at src/main.rs"])
+            .blames(8, "wrong", &[])
+            .clears(&[1, 9])
+            .says(&["only means \"agrees with the default configuration\""]);
+    }
+    project.ktune("verify").succeeds().says(&["every configuration is right"]);
+    let all = project.json("verify --all-configs").exits(1).says(&["7 checks failed"]);
+    assert_eq!(all.events("verified").len(), 9);
+}
+
+#[test]
+fn the_tolerance_follows_the_scale_and_allows_reordered_sums() {
+    let source = r#"
+#[ktune::tunable(params(V = [1, 2, 3]), key(exponent))]
+fn sum(xs: &[f32], exponent: i32) -> f32 {
+    match V { 1 => xs.iter().sum(), 2 => xs.iter().rev().sum(), _ => 0.0 }
+}
+
+#[ktune::workload(cases(exponent = [-30, 30]))]
+fn tune_sum(t: &ktune::Tuner<ktune::Host>, exponent: i32) -> ktune::Result {
+    let xs = t.random_in(10_000, 0.0..10f32.powi(exponent));
+    assert_ne!(xs.iter().sum::<f32>(), xs.iter().rev().sum::<f32>());
+    t.tune(&mut 0.0, |total| *total = sum(&xs, exponent))
+}"#;
+    let run = Project::host("scales", source).json("--strategy brute_force").succeeds();
+    assert_eq!(
+        Vec::from_iter(run.events("trial").iter().map(|trial| trial["status"].clone())),
+        ["ok", "ok", "wrong", "ok", "ok", "wrong"]
+    );
+}
+
+#[test]
+fn every_launch_starts_from_the_same_state() {
+    // A launch that finds what an earlier one left crashes.
+    let in_place = "if (i < n) { if (x[i] > 5 || y[i] != 0) y[1L << 40] = 0; y[i] += x[i]; x[i] = 9; } return;";
+    let project = Project::opencl("in-place", &double_site(), &double_kernel(in_place));
+    project.json("").succeeds().clears(&[1, 2, 3]);
+
+    project.write("kernels/double.cl", double_kernel("if (i < n && y[i] != 0) y[1L << 40] = 0;"));
+    project.json("").succeeds().clears(&[1, 2, 3]);
+
+    let own_buffer = "let x = unsafe { Buffer::<f32>::create(&std::mem::ManuallyDrop::new(opencl3::context::Context::new(t.device().context()?, &[])), opencl3::memory::CL_MEM_COPY_HOST_PTR, n, values.as_ptr() as *mut _)? };";
+    project.replace("src/main.rs", "let x = t.upload(&values)?;", own_buffer);
+    project.write("kernels/double.cl", double_kernel("if (i < n) x[i] += 1;"));
+    project.ktune("").fails(6, &["a buffer that ktune cannot restore"]);
+}
+
+#[test]
+fn no_winner_without_a_trustworthy_reference() {
+    let project = Project::opencl("references", &double_site(), DOUBLE_KERNEL);
+    project.ktune("").succeeds();
+    let before = project.committed();
+    for (fault, phrase) in [
+        ("return;", "the default configuration changes no output"),
+        ("if (i < n) y[i] = NAN; return;", "only NaN or infinity"),
+        ("if (v == 1) y[i + (1L << 40)] = 0;", "the default configuration fails (crash)"),
+        ("if (i == 0) y[n] = 0;", "the default configuration fails (wrong)"),
+    ] {
+        project.write("kernels/double.cl", double_kernel(fault));
+        project.ktune("").fails(6, &[phrase]);
+    }
+    project.write("kernels/double.cl", DOUBLE_KERNEL);
+    project.replace("src/main.rs", PLAIN_TUNE, "t.outputs(&mut y).expected(values).tune");
+    project.ktune("").fails(6, &["every candidate failed", "suspect the reference"]);
+    assert_eq!(project.committed(), before);
+}
+
+#[test]
+fn an_explicit_reference_overrules_a_wrong_default() {
+    let source =
+        double_site().replace(PLAIN_TUNE, "t.outputs(&mut y).expected(values.iter().map(|x| 2.0 * x).collect()).tune");
+    let project = Project::opencl(
+        "wrong-default",
+        &source,
+        &double_kernel(&format!("if (v == 1 && i == 5) return; {}", slow_unless(3))),
+    );
+    let run =
+        project.json("").succeeds().blames(1, "wrong", &["output[5]"]).says(&["the default configuration is wrong"]);
+    assert!(run.winner() == 3 && !run.stderr.contains("only means"), "{run}");
+    project.ktune("verify").succeeds();
+
+    project.replace("kernels/double.cl", "v == 1 && i == 5", "i == 5");
+    project.ktune("verify").fails(1, &["V=3: wrong: output[5]"]);
+}
+
+#[test]
+fn a_workload_may_bring_its_own_reference_tolerance_or_comparison() {
+    let source = r#"
+#[ktune::tunable(params(V = [1, 2, 3]), key(way))]
+fn rough(way: u8) -> f64 { [1.0, 1.01, 1.5][V - 1] }
+
+#[ktune::workload(cases(way = 0..3))]
+fn tune_rough(t: &ktune::Tuner<ktune::Host>, way: u8) -> ktune::Result {
+    let mut y = 0.0;
+    match way {
+        0 => t.outputs(&mut y).reference(|y| *y = 1.5),
+        1 => t.outputs(&mut y).tolerance(0.02, 0.0),
+        _ => t.outputs(&mut y).compare(|_, actual| if *actual == 1.01 { Err("not that one".into()) } else { Ok(()) }),
+    }
+    .tune(|y| *y = rough(way))
+}"#;
+    let run = Project::host("own-checks", source).json("--strategy brute_force").succeeds().says(&["not that one"]);
+    let passed: Vec<_> = run.events("trial").iter().map(|trial| trial["status"] == "ok").collect();
+    assert_eq!(passed, [false, false, true, true, true, false, true, false, true]);
+}
+
+#[test]
+fn a_winner_that_fails_at_another_size_serves_only_its_own() {
+    let source = PACE_SITE.replace("/* host */", "if V == 2 && n != 2 { y.fill(0); }").replace("n = [2]", "n = [2, 3]");
+    let project = Project::host("other-size", &source);
+    project.ktune("").succeeds().says(&["fails at another size"]);
+    assert_eq!(project.run_release("2"), "pace: V=2 (tuned on this device)");
+    assert_eq!(project.run_release("1"), "pace: V=3 (tuned on this device, for another key)");
+}
+
+#[test]
+fn require_holds_at_sizes_that_were_not_tuned() {
+    let source = double_site()
+        .replace("params(V = [1, 2, 3])", "params(V = [8, 32, 3]), require(n % V == 0)")
+        .replace("n = [1000]", "n = [64]");
+    let project = Project::opencl("require", &source, &double_kernel(&slow_unless(32).replace("1000", "20000")));
+    assert_eq!(project.json("").succeeds().winner(), 32);
+    assert_eq!(project.run_release("48"), "double: V=8 (the default)");
+    assert_eq!(project.run_release("9"), "double: V=3 (the first that `require` allows)");
+    project
+        .cargo("run --release -- 7")
+        .exits(1)
+        .says(&["site `double` n=7: no configuration satisfies `require`", "n % V == 0"]);
+}

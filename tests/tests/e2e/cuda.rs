@@ -1,0 +1,189 @@
+//! CUDA without a GPU: the real NVRTC, and the host path against `stand-in/libcuda.c`.
+
+use ktune::__private::tuning::{DeviceInfo, DeviceKind, Identity, Opener, Unit};
+use ktune_syntax::kernel_source::KernelSource;
+use ktune_syntax::tunable::Tunable;
+use ktune_tests::*;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+const SITE: &str = r#"
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
+use std::sync::Arc;
+
+#[ktune::tunable(
+    device = stream,
+    kernels(twice(path = "kernels/double.cu", entry = "demo::twice<float, V>")),
+    params(V: u32 = [32, 7, 13, 2048, 256, 500, 128]),
+)]
+fn double(stream: &Arc<CudaStream>, x: &CudaSlice<f32>, y: &mut CudaSlice<f32>) -> ktune::Result {
+    let (kernel, n) = (twice.load()?, x.len() as u32);
+    let blocks = if V == 500 { 1 } else { n.div_ceil(V) };
+    let config = LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (V, 1, 1), shared_mem_bytes: 60 << 10 };
+    unsafe { stream.launch_builder(&kernel).arg(x).arg(y).arg(&n).launch(config)? };
+    Ok(())
+}
+
+#[ktune::workload]
+fn tune_double(t: &ktune::Tuner<Arc<CudaStream>>) -> ktune::Result {
+    let x = t.upload(&t.random::<f32>(1000))?;
+    t.tune(&mut t.zeros::<f32>(1000)?, |y| double(t.device(), &x, y))
+}
+
+fn main() -> ktune::Result {
+    let stream = CudaContext::new(0)?.default_stream();
+    let (x, mut y) = (stream.clone_htod(&[1.5f32])?, stream.alloc_zeros(1)?);
+    let (result, choices) = ktune::explain(|| double(&stream, &x, &mut y));
+    result?;
+    println!("{} {:?}", choices[0], stream.clone_dtoh(&y)?);
+    Ok(())
+}
+"#;
+
+const KERNEL: &str = "#include <cuda_fp16.h>
+namespace demo {
+template <typename T, int Block> __global__ void twice(const T *x, T *y, unsigned n) {
+    static_assert(Block != 13, \"unlucky\");
+    const unsigned i = blockIdx.x * Block + threadIdx.x;
+    if (i < n) y[i] = 2 * x[i];
+}
+}";
+
+/// A project that finds the stand-in before any real driver.
+fn with_stand_in(name: &str, cc_flags: &[&str]) -> Project {
+    let mut project = Project::with(
+        name,
+        &format!("cudarc = {{ version = \"0.19\", default-features = false }}\n{}", Project::runtime("\"cudarc-019\"")),
+        SITE,
+    );
+    project.write("kernels/double.cu", KERNEL);
+    let source = repository().join("tests/stand-in/libcuda.c");
+    Run::of(
+        project
+            .command("cc")
+            .args(["-shared", "-fPIC", "-Wall", "-Werror", "-o", "scratch/libcuda.so"])
+            .args(cc_flags)
+            .arg(source),
+    )
+    .succeeds();
+    project.set("LD_LIBRARY_PATH", project.root.join("scratch"));
+    project.set("CUDA_HOME", tool("CUDA_HOME"));
+    project
+}
+
+#[test]
+fn the_host_path_compiles_ahead_survives_faults_and_ships() {
+    let project = with_stand_in("cuda-host", &[]);
+    let run = project
+        .json("--strategy brute_force")
+        .succeeds()
+        .blames(7, "crash", &["ILLEGAL_ADDRESS"])
+        .blames(13, "compile-error", &["kernels/double.cu(4)", "unlucky"])
+        .blames(2048, "launch-error", &["1024 threads"])
+        .blames(500, "wrong", &["output[500]"])
+        .clears(&[32, 256, 128]);
+    let winner = &run.events("winner")[0];
+    assert_eq!(
+        (run.winner(), winner["time_ms"].as_f64(), winner["default_time_ms"].as_f64()),
+        (256, Some(4.0), Some(32.0))
+    );
+    assert_eq!(run.trial(128)["samples_ms"].as_array().unwrap().len(), 1, "a clear loser gets one sample");
+    assert_eq!(project.run_release(""), "double: V=256 (tuned on this device) [3.0]");
+    project.ktune("check --device cuda:[0]").succeeds();
+
+    project.replace("ktune/double.toml", "[0]", "[1]");
+    project.ktune("merge").succeeds();
+    assert_eq!(project.run_release(""), "double: V=256 (tuned on this architecture) [3.0]");
+}
+
+#[test]
+fn a_missing_device_library_or_symbol_is_no_candidates_fault() {
+    let mut project = with_stand_in("cuda-missing", &["-DcuEventRecord=renamed"]);
+    project.ktune("").fails(5, &["cuEventRecord", "update the driver"]);
+    Run::of(project.ktune_command("").env("STAND_IN_HAS_NO_DEVICE", "1"))
+        .fails(5, &["no CUDA device", "NO_DEVICE", "nvidia-smi"]);
+    if !Path::new("/usr/local/cuda").exists() && !Path::new("/opt/cuda").exists() {
+        Run::of(project.ktune_command("").env("CUDA_HOME", "scratch"))
+            .fails(5, &["cannot use NVRTC", "libnvrtc.so", "set CUDA_HOME"]);
+    }
+    project.write("broken/libcuda.so", "");
+    project.write("broken/libcuda.so.1", "");
+    project.set("LD_LIBRARY_PATH", project.root.join("broken"));
+    project.ktune("").fails(5, &["cannot load the library libcuda.so"]);
+    assert!(project.journals().is_empty() && project.committed().len() == 1);
+}
+
+fn files_below(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let entries =
+        folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| !path.ends_with("target"));
+    let found = |path: PathBuf| {
+        if path.is_dir() {
+            files_below(&path, extension)
+        } else {
+            Vec::from_iter((path.extension() == Some(extension.as_ref())).then_some(path))
+        }
+    };
+    entries.flat_map(found).collect()
+}
+
+#[derive(Default)]
+struct Sites(Vec<Tunable>);
+
+impl syn::visit::Visit<'_> for Sites {
+    fn visit_attribute(&mut self, attribute: &syn::Attribute) {
+        if attribute.path().segments.last().unwrap().ident == "tunable" {
+            self.0.push(attribute.parse_args().unwrap());
+        }
+    }
+}
+
+/// Each kernel with the first value of every parameter, and with the second: in the examples, that is the tiled code.
+#[test]
+fn every_cuda_kernel_in_the_repository_compiles_to_a_cubin() {
+    tool("CUDA_HOME");
+    let identity = Identity { architecture: "sm_90".to_owned(), ..Identity::default() };
+    let device = DeviceInfo {
+        backend: "cuda".to_owned(),
+        index: 0,
+        identity,
+        kind: DeviceKind::Gpu,
+        driver: String::new(),
+        uuid: String::new(),
+        compute_units: 0,
+        memory_bytes: 0,
+    };
+    let compile = <std::sync::Arc<cudarc::driver::CudaStream>>::compiler(&device).unwrap();
+    let below = |extension| {
+        ["examples", "tests/crates"]
+            .into_iter()
+            .flat_map(move |folder| files_below(&repository().join(folder), extension))
+    };
+    let mut compiled = BTreeSet::new();
+    for file in below("rs") {
+        let (root, mut sites) =
+            (file.ancestors().find(|folder| folder.join("Cargo.toml").exists()).unwrap(), Sites::default());
+        syn::visit::visit_file(&mut sites, &syn::parse_file(&std::fs::read_to_string(&file).unwrap()).unwrap());
+        for (site, kernel) in sites.0.iter().flat_map(|site| site.kernels.iter().map(move |kernel| (site, kernel))) {
+            let path = kernel.path.value();
+            for place in (0..2).filter(|_| path.ends_with(".cu")) {
+                let untuned = site
+                    .defines
+                    .iter()
+                    .map(|define| (define.name(), if define.name() == "FILTER" { "3" } else { "float" }.to_owned()));
+                let tuned = site.params.iter().map(|param| (param.name(), param.values[place].to_string()));
+                let KernelSource { text: source, options, .. } =
+                    KernelSource::read(root, &path, &kernel.options).unwrap();
+                let unit = Unit {
+                    defines: untuned.chain(tuned).collect(),
+                    path: path.clone(),
+                    entry: kernel.entry.clone(),
+                    options,
+                    source,
+                };
+                assert!(compile(&unit).unwrap().windows(5).any(|bytes| bytes == b"\0\x7fELF"), "{path}");
+                compiled.insert(root.join(&path));
+            }
+        }
+    }
+    assert_eq!(compiled, below("cu").collect());
+}

@@ -1,0 +1,16 @@
+//! The real `cargo ktune` on generated crates. One binary, so that they share a link step.
+//!
+//! Where a test needs a certain winner, the others are slower many times over.
+
+mod archive;
+mod candidates;
+mod checking;
+mod commands;
+mod cuda;
+mod devices;
+mod errors;
+mod journal;
+mod main_job;
+mod places;
+mod stopping;
+mod timing;

@@ -1,0 +1,119 @@
+//! Annotate, tune, and the next release build runs the winners.
+
+use ktune_tests::*;
+use serde_json::json;
+
+/// The README's first code block in `language`.
+fn from_readme(language: &str) -> String {
+    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
+    readme.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0.to_owned()
+}
+
+#[test]
+fn the_readmes_crate_is_tuned_as_written() {
+    let project = Project::opencl("readme", &from_readme("rust"), "");
+    project.write("kernels/saxpy.cl", from_readme("c"));
+    let run = project.json("").succeeds();
+
+    let space = &run.events("space")[0];
+    assert_eq!((&space["total"], &space["valid"]), (&json!(9), &json!(8)));
+    let trials = run.events("trial");
+    assert_eq!(trials.len(), 16);
+    for (field, value) in [
+        ("site", json!("saxpy")),
+        ("case", json!({"n": 4096})),
+        ("config", json!({"BLOCK": 64, "TILE": 1})),
+        ("status", json!("ok")),
+        ("cached", json!(false)),
+    ] {
+        assert_eq!(trials[0][field], value);
+    }
+    let winners = run.events("winner");
+    assert_eq!(winners.len(), 2);
+    assert!(
+        winners
+            .iter()
+            .all(|winner| winner["time_ms"].as_f64() > Some(0.0) && winner["default_time_ms"].as_f64() > Some(0.0))
+    );
+    project.ktune("check").succeeds();
+    project.cargo("clippy --all-targets -- -D warnings").succeeds();
+}
+
+#[test]
+fn the_next_build_runs_the_winner_and_follows_the_kernel() {
+    let project =
+        Project::opencl("main-job", &double_site(), &format!("#include \"pace.h\"\n{}", double_kernel("PACE")));
+    project.write("kernels/pace.h", format!("#define PACE {}", slow_unless(3)));
+    assert_eq!(project.run_release(""), "double: V=1 (the default)");
+    let untouched = || (std::fs::read(project.release_binary()).unwrap(), project.read("Cargo.lock"));
+    let before = untouched();
+
+    let run = project.ktune("--locked").succeeds();
+    run.says(&[
+        "Tuning double n=1000: 3 valid configurations",
+        "speed-up",
+        "V=3",
+        "Wrote ktune/double.toml",
+        "Wrote ktune/tuned.rs",
+    ]);
+    assert!(untouched() == before, "tuning changed the release binary or the lock file");
+    assert_eq!(project.run_release(""), "double: V=3 (tuned on this device)");
+    assert_eq!(project.run_release("77"), "double: V=3 (tuned on this device, for another key)");
+
+    project.write("kernels/pace.h", format!("#define PACE {}", slow_unless(2)));
+    project.ktune("check").fails(1, &["stale", "kernels/pace.h"]);
+    assert_eq!(project.json("").succeeds().winner(), 2);
+    assert_eq!(project.run_release(""), "double: V=2 (tuned on this device)");
+
+    project.write("kernels/pace.h", "\n#error from the header");
+    project.cargo("run --release").exits(1).says(&["kernels/pace.h:2", "from the header"]);
+}
+
+#[test]
+fn a_release_binary_holds_the_winners_and_no_tuning_code() {
+    let source = PACE_SITE
+        .replace("params(V", "params(const V")
+        .replace("/* host */", "std::hint::black_box(std::any::type_name::<[u8; V]>());");
+    let project = Project::host("release-binary", &source);
+    project.ktune("").succeeds();
+    assert_eq!(project.run_release(""), "pace: V=2 (tuned on this device)");
+
+    let binary = String::from_utf8_lossy(&std::fs::read(project.release_binary()).unwrap()).into_owned();
+    assert!(binary.contains("[u8; 1]") && binary.contains("[u8; 2]") && !binary.contains("[u8; 3]"));
+    for word in
+        ["KTUNE_WORKER", "ktune worker", "ktune site", "tune_pace", "5ktune6worker", "5ktune8protocol", "5ktune5tuner"]
+    {
+        assert!(!binary.contains(word), "the binary holds {word:?}");
+    }
+    assert!(binary.contains("5ktune8dispatch"), "the symbols that this test looks for are mangled another way");
+}
+
+#[test]
+fn regenerating_changes_no_byte_until_a_candidate_is_faster() {
+    let source = PACE_SITE.replace("if V == n {", "if std::fs::exists(format!(\"quick-{V}\")).unwrap() {");
+    let project = Project::host("regenerate", &source);
+    project.write("quick-2", "");
+    project.ktune("--summary first.md").succeeds();
+    assert!(project.read("first.md").contains("| n=2 | untuned | V=2 |"));
+
+    let before = project.committed();
+    project.ktune("--fresh --summary same.md").succeeds().says(&["unchanged", "no file changed"]);
+    assert_eq!(project.committed(), before);
+    assert!(project.read("same.md").contains("No winner changed."));
+
+    std::fs::rename(project.root.join("quick-2"), project.root.join("quick-3")).unwrap();
+    assert_eq!(project.json("--fresh --summary changed.md").succeeds().winner(), 3);
+    assert!(project.read("changed.md").contains("| n=2 | V=2 | V=3 |"));
+}
+
+#[test]
+fn output_obeys_quiet_verbose_and_color() {
+    let project =
+        Project::host("output", &PACE_SITE.replace("/* host */", r#"println!("\u{1}ktune worker 9 {{chatter");"#));
+    let quiet = project.ktune("--quiet").succeeds();
+    assert_eq!((quiet.stdout.as_str(), quiet.stderr.as_str()), ("", ""));
+    let verbose = project.json("--verbose --fresh").succeeds().says(&["Tried V=3: ", "{chatter"]);
+    assert_eq!(verbose.winner(), 2);
+    assert!(!verbose.stderr.contains('\u{1b}'));
+    assert!(project.ktune("--color always").succeeds().stderr.contains("\u{1b}[1m"));
+}

@@ -3,6 +3,7 @@
 //! Takes any of `noise`, `kills` and `journal`; by default all.
 
 use ktune_tests::*;
+use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -42,12 +43,19 @@ fn noise() {
                 project.committed()
             };
             let before = start_from_default(2000);
-            let same = count(&|_| project.committed() == before);
+            let reset = |before: &BTreeMap<String, Vec<u8>>| {
+                ["double.toml", "tuned.rs"].map(|file| project.write(&format!("ktune/{file}"), &before[file]))
+            };
+            let same = count(&|_| {
+                let is_same = project.committed() == before;
+                reset(&before);
+                is_same
+            });
             println!("{machine}: 8 identical candidates left the files unchanged in {same} of {REGENERATIONS} runs");
 
             let before = start_from_default(1800);
             let adopted = count(&|run| {
-                project.write("ktune/double.toml", &before["double.toml"]);
+                reset(&before);
                 run.winner() == 5
             });
             println!("{machine}: a candidate with 10% less work was adopted in {adopted} of {REGENERATIONS} runs");

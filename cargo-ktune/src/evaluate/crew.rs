@@ -12,7 +12,7 @@ use crate::error::{Exit, Result};
 use crate::space::{Config, Space};
 use crate::ui::Shell;
 use ktune::__private::tuning::{
-    Artifact, Candidate, DeviceInfo, DeviceKind, Failure, FailureKind, Reply, Request, TargetId, Timing,
+    Artifact, Candidate, DeviceInfo, Failure, FailureKind, Reply, Request, TargetId, Timing,
 };
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
@@ -69,7 +69,7 @@ impl Crew {
         work_folder: &Path,
         shell: &Shell,
     ) -> Self {
-        let is_gpu = matches!(device.kind, DeviceKind::Gpu | DeviceKind::Accelerator);
+        let is_gpu = !super::is_shared(device);
         let jobs = match device.backend.as_str() {
             "host" => 1,
             // NVRTC needs no context.

@@ -65,12 +65,17 @@ pub fn choose_device<'a>(devices: &'a [DeviceInfo], filter: Option<&DeviceFilter
     devices.iter().filter(|device| filter.is_none_or(|filter| filter.admits(device))).min_by_key(|device| device.kind)
 }
 
+/// Whether the device's cores also run other programs, ktune's own included.
+pub fn is_shared(device: &DeviceInfo) -> bool {
+    matches!(device.kind, DeviceKind::Cpu | DeviceKind::Simulator)
+}
+
 /// Keeps other runs on this machine off `device` until the file is dropped: they would spoil each other's timings.
 pub fn lock_device(device: &DeviceInfo, shell: &Shell) -> Result<File> {
-    let hardware = match device.kind {
-        DeviceKind::Cpu | DeviceKind::Simulator => "cpu".to_owned(),
-        _ if device.uuid.is_empty() => digest::of(&(&device.identity.name, device.index)),
-        _ => digest::of(&device.uuid),
+    let hardware = match device.uuid.as_str() {
+        _ if is_shared(device) => "cpu".to_owned(),
+        "" => digest::of(&(&device.identity.name, device.index)),
+        uuid => digest::of(&uuid),
     };
     let path = std::env::temp_dir().join(format!("ktune-{hardware}.lock"));
     // Another user's file can be opened for reading only, which is enough to lock it.

@@ -10,7 +10,7 @@ pub mod simulated;
 mod worker;
 
 pub use crew::{Crew, Posting};
-pub use device::{DeviceFilter, choose_device, lock_device};
+pub use device::{DeviceFilter, choose_device, is_shared, lock_device};
 pub use process::{Limits, library_path};
 pub use worker::{Stop, Worker, default_failed, fault_of, unexpected};
 

@@ -16,6 +16,8 @@ pub struct Simulated {
     pub disturbance: f64,
     /// The device is 30% slower until it has worked for this many milliseconds.
     pub cold_ms: f64,
+    /// This configuration alone is 30% slower for this many samples.
+    pub streak: Option<(Config, usize)>,
     pub wrong: Vec<Config>,
     /// These pass their checks, and crash when timed.
     pub flaky: Vec<Config>,
@@ -31,6 +33,7 @@ impl Simulated {
             jitter: 0.04,
             disturbance: 0.0,
             cold_ms: 0.0,
+            streak: None,
             wrong: Vec::new(),
             flaky: Vec::new(),
             checked: Vec::new(),
@@ -64,6 +67,10 @@ impl Evaluator for Simulated {
             time *= self.noise.random_range(1.0..3.0);
         }
         if self.cold_ms > 0.0 {
+            time *= 1.3;
+        }
+        if let Some((_, left @ 1..)) = self.streak.as_mut().filter(|(unlucky, _)| *unlucky == config) {
+            *left -= 1;
             time *= 1.3;
         }
         self.cold_ms -= time;

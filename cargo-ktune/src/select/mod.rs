@@ -29,6 +29,14 @@ const SIGNIFICANT: f64 = 0.001;
 /// The chance of giving up, at each look, on a candidate that is just the margin faster.
 const HOPELESS: f64 = 0.02;
 
+/// Noise only ever adds time, so this low quantile is steadier than the median.
+const FLOOR: f64 = 0.1;
+/// A CPU can run one of two identical kernels a third slower for dozens of rounds on end. So there, a gap
+/// below this counts only after `SHARED_ROUNDS` rounds or `SHARED_MS` of measuring.
+const PLAIN_GAP: f64 = 2.0;
+const SHARED_ROUNDS: usize = 160;
+const SHARED_MS: f64 = 2000.0;
+
 /// Where finalists meet: every case that shares one key.
 pub trait Arena {
     /// Checks each configuration thoroughly, and returns those that are right.
@@ -44,6 +52,8 @@ pub struct Field {
     pub baseline: Config,
     /// The share of the holder's time that a challenger must save.
     pub margin: f64,
+    /// Whether other programs can disturb a sample.
+    pub is_shared: bool,
 }
 
 #[derive(Debug)]
@@ -70,7 +80,7 @@ pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> 
             .copied()
             .filter(|&config| Some(config) != holder && field.finalists.contains(&config))
             .collect();
-        let challenger = heat(arena, challengers, &mut entrants)?;
+        let challenger = heat(arena, challengers, &mut entrants, field.is_shared)?;
         let Some(favourite) = holder.or(challenger) else { return Ok(None) };
 
         let baseline = Some(field.baseline).filter(|baseline| entrants.contains(baseline));
@@ -84,7 +94,7 @@ pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> 
                 break None;
             }
             let Some((holder, challenger)) = holder.zip(challenger) else { break Some(favourite) };
-            match challenger_wins(&samples[&holder], &samples[&challenger], field.margin) {
+            match challenger_wins(&samples[&holder], &samples[&challenger], field) {
                 Some(wins) => break Some(if wins { challenger } else { holder }),
                 None => (running, count) = (vec![holder, challenger], samples[&holder].len()),
             }
@@ -99,16 +109,22 @@ pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> 
 }
 
 /// The fastest of `running`.
-fn heat(arena: &mut dyn Arena, mut running: Vec<Config>, entrants: &mut Vec<Config>) -> Result<Option<Config>> {
+fn heat(
+    arena: &mut dyn Arena,
+    mut running: Vec<Config>,
+    entrants: &mut Vec<Config>,
+    is_shared: bool,
+) -> Result<Option<Config>> {
     let (mut samples, mut beaten) = (Samples::new(), Vec::new());
     for count in HEAT {
         if running.len() > 1 {
             measure(arena, &running, count, &mut samples, entrants)?;
             running.retain(|config| entrants.contains(config));
-            running.sort_by(|a, b| quantile(&samples[a], 0.25).total_cmp(&quantile(&samples[b], 0.25)));
+            running.sort_by(|a, b| quantile(&samples[a], FLOOR).total_cmp(&quantile(&samples[b], FLOOR)));
             let is_spent = samples.values().flatten().sum::<f64>() > MOST_HEAT_MS;
             let room = if is_spent { running.len().div_ceil(2) } else { running.len() };
-            let bar = running.first().map_or(0.0, |leader| STILL_A_RIVAL * median(&samples[leader]));
+            let reach = if is_shared && !is_spent { PLAIN_GAP } else { STILL_A_RIVAL };
+            let bar = running.first().map_or(0.0, |leader| reach * median(&samples[leader]));
             let mut left = Vec::new();
             for (place, config) in std::mem::take(&mut running).into_iter().enumerate() {
                 let stays = place == 0 || (place < room && least(&samples[&config]) < bar);
@@ -138,15 +154,19 @@ fn measure(
 }
 
 /// `None` while more rounds could change the answer.
-fn challenger_wins(holder: &[f64], challenger: &[f64], margin: f64) -> Option<bool> {
-    let rounds = holder.len();
-    let wins =
-        holder.iter().zip(challenger).filter(|(holder, challenger)| **challenger < **holder * (1.0 - margin)).count();
-    if chance_of_winning(wins, rounds) < SIGNIFICANT {
+fn challenger_wins(holder: &[f64], challenger: &[f64], field: &Field) -> Option<bool> {
+    let (rounds, spent_ms) = (holder.len(), holder.iter().chain(challenger).sum::<f64>());
+    let floors = quantile(challenger, FLOOR) / quantile(holder, FLOOR);
+    let is_close = (1.0 / PLAIN_GAP..PLAIN_GAP).contains(&floors);
+    if field.is_shared && is_close && rounds < SHARED_ROUNDS && spent_ms < SHARED_MS {
+        return None;
+    }
+    let bar = 1.0 - field.margin;
+    let wins = holder.iter().zip(challenger).filter(|(holder, challenger)| **challenger < **holder * bar).count();
+    if floors < bar && chance_of_winning(wins, rounds) < SIGNIFICANT {
         return Some(true);
     }
-    let is_spent =
-        rounds >= MOST_ROUNDS || (rounds > FIRST_ROUNDS && holder.iter().chain(challenger).sum::<f64>() > MOST_DUEL_MS);
+    let is_spent = rounds >= MOST_ROUNDS || (rounds > FIRST_ROUNDS && spent_ms > MOST_DUEL_MS);
     (is_spent || chance_of_winning(rounds - wins, rounds) < HOPELESS).then_some(false)
 }
 

@@ -1,10 +1,11 @@
 use super::*;
-use crate::evaluate::simulated::Simulated;
+use crate::evaluate::{Evaluator, simulated::Simulated};
 
 const RUNS: u64 = 200;
 
 fn decision(device: &mut Simulated, incumbent: Option<Config>) -> Option<Decision> {
-    let field = Field { finalists: (0..device.times.len() as u64).collect(), incumbent, baseline: 0, margin: 0.03 };
+    let finalists = (0..device.times.len() as u64).collect();
+    let field = Field { finalists, incumbent, baseline: 0, margin: 0.03, is_shared: device.is_shared() };
     decide(device, &field).unwrap()
 }
 
@@ -43,6 +44,13 @@ fn a_quiet_device_needs_few_samples() {
     let mut device = Simulated::new(&[1.0, 0.5, 0.51, 0.52, 0.53, 0.54, 0.55, 0.56], 0);
     device.jitter = 0.005;
     assert_eq!((decision(&mut device, None).unwrap().winner, device.sampled.len()), (1, 7 * 5 + 2 * 11));
+}
+
+#[test]
+fn on_a_cpu_a_streak_proves_nothing() {
+    let streak = |device: &mut Simulated| (device.disturbance, device.streak) = (0.01, Some((0, 40)));
+    assert_eq!(wins(0, &[1.0; 8], None, streak), RUNS);
+    assert_eq!(wins(0, &[0.9, 1.0, 1.0], Some(1), streak), RUNS);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::{Job, Session};
 use crate::error::Result;
-use crate::evaluate::{Depth, Evaluator, Verdict};
+use crate::evaluate::{Depth, Evaluator, Verdict, is_shared};
 use crate::search::Results;
 use crate::select::{Arena, interleave};
 use crate::space::Config;
@@ -11,6 +11,7 @@ use rand_chacha::ChaCha8Rng;
 const FINALISTS_PER_CASE: usize = 8;
 /// Wide enough for a candidate that was timed while the device was slow.
 const FINALIST_REACH: f64 = 1.5;
+const FINALIST_REACH_ON_A_CPU: f64 = 3.0;
 
 pub struct Finals<'s, 'a> {
     pub session: &'s mut Session<'a>,
@@ -49,10 +50,11 @@ impl Finals<'_, '_> {
             .filter_map(time)
             .collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let reach = if is_shared(&self.job.device) { FINALIST_REACH_ON_A_CPU } else { FINALIST_REACH };
         ranked
             .iter()
             .take(FINALISTS_PER_CASE)
-            .filter(|(time, _)| *time <= FINALIST_REACH * ranked[0].0)
+            .filter(|(time, _)| *time <= reach * ranked[0].0)
             .map(|(_, config)| *config)
             .collect()
     }

@@ -7,7 +7,7 @@ use super::{Job, Problem, Session};
 use crate::cli::TuneArgs;
 use crate::digest;
 use crate::error::{Error, Exit, Result};
-use crate::evaluate::{Status, lock_device};
+use crate::evaluate::{Status, is_shared, lock_device};
 use crate::journal::Journal;
 use crate::search::{self, Budget, Results};
 use crate::select::{self, Arena, Decision, Field};
@@ -134,11 +134,11 @@ impl<'a> Tuning<'_, 'a> {
         let (incumbent, baseline, margin) =
             (self.incumbent(problem), problem.posting.space.baseline(), self.args.margin);
         self.session.shell.status("Comparing", format_args!("the finalists of {}", problem.label()));
-        let before = self.results.clone();
+        let (before, is_shared) = (self.results.clone(), is_shared(&self.job.device));
         let mut finals = self.finals(problems);
         // If every finalist fails its second look, the next fastest get theirs.
         let decision = loop {
-            let field = Field { finalists: finals.finalists(), incumbent, baseline, margin };
+            let field = Field { finalists: finals.finalists(), incumbent, baseline, margin, is_shared };
             let decision = select::decide(&mut finals, &field)?;
             if field.finalists.is_empty() || field.finalists.iter().any(|&config| finals.is_eligible(config)) {
                 break decision;

@@ -14,7 +14,7 @@ pub const SITES: &[Site] = &[
                 architecture: "",
                 vendor: "AuthenticAMD",
                 winners: &[
-                    Winner { defines: &[], key: &[("k", 512), ("m", 512), ("n", 512)], general: true, config: &[("BLOCK_X", Int(8)), ("BLOCK_Y", Int(4)), ("STAGE", Bool(false)), ("TILE_K", Int(16)), ("TILE_M", Int(4)), ("TILE_N", Int(1)), ("VECTOR", Int(4))] },
+                    Winner { defines: &[], key: &[("k", 512), ("m", 512), ("n", 512)], general: true, config: &[("BLOCK_X", Int(4)), ("BLOCK_Y", Int(4)), ("STAGE", Bool(false)), ("TILE_K", Int(16)), ("TILE_M", Int(4)), ("TILE_N", Int(2)), ("VECTOR", Int(16))] },
                 ],
                 failed: &[],
             },

@@ -12,5 +12,6 @@ mod errors;
 mod journal;
 mod main_job;
 mod places;
+mod recipes;
 mod stopping;
 mod timing;

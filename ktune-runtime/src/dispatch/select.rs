@@ -45,9 +45,17 @@ pub struct Selector {
     /// Sorted by key.
     exact: Vec<&'static Winner>,
     /// Sorted by step.
-    nearby: Vec<(Step, &'static Winner)>,
+    nearby: Vec<Nearby>,
     failed_here: Vec<u64>,
     failed_anywhere: Vec<u64>,
+}
+
+/// A winner that may serve other keys.
+struct Nearby {
+    step: Step,
+    config: u64,
+    /// Its key on a log scale.
+    logs: Vec<i64>,
 }
 
 impl Selector {
@@ -73,13 +81,19 @@ impl Selector {
                 selector.failed_here.extend(winners.clone().filter(|row| !row.general).map(|row| row.config));
                 selector.exact.extend(winners.clone());
             }
-            selector.nearby.extend(winners.filter(|row| row.general).filter_map(|row| Some((step?, row))));
+            selector.nearby.extend(winners.filter(|row| row.general).filter_map(|row| {
+                Some(Nearby {
+                    step: step?,
+                    config: row.config,
+                    logs: row.key.iter().map(|&value| log(value)).collect(),
+                })
+            }));
         }
         selector.failed_anywhere.extend(&selector.failed_here);
         selector.failed_anywhere.sort_unstable();
         selector.exact.sort_by_key(|row| row.key);
-        selector.nearby.retain(|(_, row)| !selector.failed_here.contains(&row.config));
-        selector.nearby.sort_by_key(|(step, _)| *step as u8);
+        selector.nearby.retain(|row| !selector.failed_here.contains(&row.config));
+        selector.nearby.sort_by_key(|row| row.step as u8);
         selector
     }
 
@@ -91,21 +105,27 @@ impl Selector {
         {
             return Ok((self.exact[found].config, Step::Exact));
         }
-        let mut nearest: Option<(Step, u64, u64)> = None;
-        for &(step, row) in &self.nearby {
-            let distance = distance(row.key, key);
-            match nearest {
-                Some((found, ..)) if found != step => break,
-                Some((_, least, _)) if least <= distance => {}
-                _ if allowed(row.config) => nearest = Some((step, distance, row.config)),
-                _ => {}
-            }
-        }
-        match nearest {
-            Some((step, _, config)) => Ok((config, step)),
+        // Nearly always the nearest winner is allowed, and `require` need run only once.
+        match self.nearest(key, |_| true).filter(|row| allowed(row.config)).or_else(|| self.nearest(key, allowed)) {
+            Some(row) => Ok((row.config, row.step)),
             None if !self.failed_here.contains(&0) && allowed(0) => Ok((0, Step::Default)),
             None => self.first_valid(site, key, require).map(|config| (config, Step::FirstValid)),
         }
+    }
+
+    #[inline]
+    fn nearest(&self, key: &[i64], allowed: impl Fn(u64) -> bool) -> Option<&Nearby> {
+        let (mut nearest, mut least) = (None::<&Nearby>, u64::MAX);
+        for row in &self.nearby {
+            if nearest.is_some_and(|found| found.step != row.step) {
+                break;
+            }
+            let distance = row.logs.iter().zip(key).map(|(tuned, &called)| tuned.abs_diff(log(called))).sum();
+            if distance < least && allowed(row.config) {
+                (nearest, least) = (Some(row), distance);
+            }
+        }
+        nearest
     }
 
     #[cold]
@@ -137,11 +157,10 @@ impl Selector {
     }
 }
 
-/// How far apart two keys are on a log scale; a float's bits are a close, cheap logarithm.
+/// A float's bits are a close, cheap logarithm.
 #[inline]
-fn distance(tuned: &[i64], called: &[i64]) -> u64 {
-    let log = |value: i64| i64::from(((value.unsigned_abs() as f32) + 1.0).to_bits() - 1f32.to_bits()) * value.signum();
-    tuned.iter().zip(called).map(|(&tuned, &called)| log(tuned).abs_diff(log(called))).sum()
+fn log(value: i64) -> i64 {
+    i64::from(((value as f32).abs() + 1.0).to_bits() - 1f32.to_bits()) * value.signum()
 }
 
 #[cfg(test)]

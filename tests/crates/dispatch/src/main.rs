@@ -44,7 +44,7 @@ fn run<D: Device>(device: &D, site: Site<D>) -> ktune::Result {
         let mut y = device.upload(&vec![0.0; n])?;
         let (warmed, choices) = ktune::explain(|| site(device.queue(), Some(&mut y), n));
         warmed?;
-        let (launch, _) = nanoseconds(200, || site(device.queue(), Some(&mut y), n))?;
+        let (launch, _) = nanoseconds(30, || site(device.queue(), Some(&mut y), n))?;
         device.finish()?;
         let (dispatch, allocations) = nanoseconds(200_000, || site(device.queue(), None, black_box(n)))?;
         println!(
@@ -60,9 +60,9 @@ fn run<D: Device>(device: &D, site: Site<D>) -> ktune::Result {
     Ok(())
 }
 
-/// The median time of a call over 15 batches, and how often they all allocated.
+/// The median time of a call over 101 batches, and how often they all allocated.
 fn nanoseconds(batch: u32, mut call: impl FnMut() -> ktune::Result) -> ktune::Result<(f64, usize)> {
-    let (mut times, before) = ([0.0; 15], ALLOCATIONS.load(Relaxed));
+    let (mut times, before) = ([0.0; 101], ALLOCATIONS.load(Relaxed));
     for time in &mut times {
         let started = Instant::now();
         (0..batch).try_for_each(|_| call())?;
@@ -70,5 +70,5 @@ fn nanoseconds(batch: u32, mut call: impl FnMut() -> ktune::Result) -> ktune::Re
     }
     let allocations = ALLOCATIONS.load(Relaxed) - before;
     times.sort_by(f64::total_cmp);
-    Ok((times[7], allocations))
+    Ok((times[50], allocations))
 }

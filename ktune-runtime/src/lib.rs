@@ -30,6 +30,8 @@ mod backend;
 mod dispatch;
 mod error;
 #[cfg(feature = "tuning")]
+mod listing;
+#[cfg(feature = "tuning")]
 mod protocol;
 mod site;
 mod tuner;
@@ -47,8 +49,8 @@ pub use tuner::{Element, Number, Outputs, Tuner, Tuning};
 /// |---|---|
 /// | `device = expr` | The queue or stream; its type selects the backend. Without it the site is plain Rust. |
 /// | `kernels(name = "path")` | A [`KernelHandle`] named `name`. Long form: `name(path = , entry = , options = [..], compiler = )`. |
-/// | `params([const] NAME [: Type] = values)` | A local in the body and a define in the kernels. The first value is the default. |
-/// | `require(expr, ..)` | Conditions over parameters and arguments. They hold while tuning and at every call. |
+/// | `params([const] NAME [: Type] = values)` | A local in the body and a define in the kernels. The first value is the default. With `if condition` after the values, it keeps that value where the condition is false. |
+/// | `require(expr, ..)` | Conditions over parameters, arguments and `DEVICE.max_threads`, `.shared_bytes`, `.warp_size` and `.compute_units`. They hold while tuning and at every call. |
 /// | `key(arg, name = expr)` | The integers that the best choice depends on. |
 /// | `defines(NAME = expr)` | Untuned defines, such as the element type. Each value is tuned on its own. |
 /// | `name = ".."` | The site's name; by default the function's. |
@@ -75,7 +77,7 @@ pub use ktune_macros::Element;
 /// What the macros and `cargo ktune` rely on. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::backend::{AsDevice, Host};
+    pub use crate::backend::{AsDevice, DeviceLimits, Host};
     pub use crate::dispatch::{Define, Key, Returns, ReturnsError, ReturnsOther, Slot, enter};
     pub use crate::site::{Clause, Failed, KernelSource, Kind, Param, Site, TunedDevice, Winner};
     pub use crate::tuner::{Axis, Element, Layout, Outcome, Random, case_values, run_workload};
@@ -83,6 +85,7 @@ pub mod __private {
     #[cfg(feature = "tuning")]
     pub mod tuning {
         pub use crate::backend::{DeviceInfo, DeviceKind, Identity, Opener, Unit, installed};
+        pub use crate::listing::{Listing, Prefix, Tree};
         pub use crate::protocol::*;
     }
 }

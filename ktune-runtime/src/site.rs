@@ -125,28 +125,31 @@ impl Site {
         require: Require<'_>,
         visit: &mut dyn FnMut(u64) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        self.extend(0, 0, 0, require, visit)
+        self.extend(0, 0, require, visit)
     }
 
-    /// Tests each clause once the parameters it reads are fixed, which prunes whole subtrees. Clauses
+    /// The clauses to test once `fixed` parameters have their values, which prunes whole subtrees. They
     /// still run in the order written, so that an earlier one can guard a later one's division.
+    pub(crate) fn clauses_due(&self, fixed: usize) -> std::ops::Range<usize> {
+        let ready = |fixed: usize| {
+            self.clauses.iter().take_while(|clause| clause.params.unbounded_shr(fixed as u32) == 0).count()
+        };
+        fixed.checked_sub(1).map_or(0, ready)..ready(fixed)
+    }
+
     fn extend<B>(
         &self,
         fixed: usize,
         config: u64,
-        mut passed: usize,
         require: Require<'_>,
         visit: &mut dyn FnMut(u64) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        while self.clauses.get(passed).is_some_and(|clause| clause.params.unbounded_shr(fixed as u32) == 0) {
-            if !require(passed, config) {
-                return ControlFlow::Continue(());
-            }
-            passed += 1;
+        if !self.clauses_due(fixed).all(|clause| require(clause, config)) {
+            return ControlFlow::Continue(());
         }
         let Some(param) = self.params.get(fixed) else { return visit(config) };
         (0..param.values.len() as u64)
-            .try_for_each(|digit| self.extend(fixed + 1, config + digit * param.stride, passed, require, visit))
+            .try_for_each(|digit| self.extend(fixed + 1, config + digit * param.stride, require, visit))
     }
 
     /// `BLOCK=64 TILE=4`

@@ -45,8 +45,8 @@ int cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 7, 16), OK;
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = 1 << 30, OK; }
 
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
-    // By their numbers in cuda.h: threads, registers, multiprocessors, L2 bytes, major version, shared bytes.
-    static const int values[] = {[1] = MOST_THREADS, [12] = 65536, [16] = 4, [38] = 4096, [75] = 9, [97] = MOST_SHARED};
+    // By their numbers in cuda.h: threads, warp size, registers, multiprocessors, L2 bytes, major version, shared bytes.
+    static const int values[] = {[1] = MOST_THREADS, [10] = 32, [12] = 65536, [16] = 4, [38] = 4096, [75] = 9, [97] = MOST_SHARED};
     return *value = attribute <= 97 ? values[attribute] : 0, OK;
 }
 

@@ -5,9 +5,8 @@ use crate::cli::{CargoArgs, CheckArgs};
 use crate::discover::Package;
 use crate::error::{Exit, Result};
 use crate::evaluate::DeviceFilter;
-use crate::space::to_syntax;
 use crate::store::{DeviceResults, ModuleState, Store};
-use crate::ui::{Shell, assignments, count, shown};
+use crate::ui::{Shell, count, shown};
 use ktune_syntax::tuned;
 use serde_json::json;
 
@@ -82,9 +81,11 @@ fn of_site(project: &Project, view: &SiteView<'_>) -> Vec<Finding> {
     let of_device = |device| {
         let on = DeviceResults::label(device);
         if freshness(device) != Freshness::Current {
-            let inputs: String = device.files.iter().map(|file| format!(", {file}")).collect();
+            let (changes, misfit) =
+                (project.changes(view.package, name, device), view.misfit(device).map(|misfit| format!("; {misfit}")));
             let cause = format!(
-                "site `{name}` is stale on {on}: its attribute, body{inputs} or workload changed since it was tuned"
+                "site `{name}` is stale on {on}: {changes} changed since it was tuned{}",
+                misfit.unwrap_or_default()
             );
             return Some(finding(
                 "stale",
@@ -92,21 +93,7 @@ fn of_site(project: &Project, view: &SiteView<'_>) -> Vec<Finding> {
                 format!("run `{tune}` on that device, or delete its [[device]] table from {file} and run `{merge}`"),
             ));
         }
-        let params = &view.scanned?.options.params;
-        let is_listed = |(name, value): (&String, _)| {
-            params.iter().any(|param| {
-                param.name() == *name && to_syntax(value).is_some_and(|value| param.values.contains(&value))
-            })
-        };
-        let unusable = device
-            .winners
-            .iter()
-            .find(|winner| winner.config.len() != params.len() || !winner.config.iter().all(is_listed))?;
-        let cause = format!(
-            "site `{name}` cannot run {}, which {file} names for {on}: the attribute does not list it",
-            assignments(&unusable.config)
-        );
-        Some(finding("unlisted", cause, format!("mend the file and run `{merge}`, or run `{tune}`")))
+        Some(finding("unlisted", view.misfit(device)?, format!("mend the file and run `{merge}`, or run `{tune}`")))
     };
     view.devices().iter().filter_map(of_device).collect()
 }

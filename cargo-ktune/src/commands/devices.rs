@@ -20,7 +20,9 @@ pub fn run(shell: &Shell) -> Result {
             shell.event(|| {
                 json!({
                     "event": "device", "id": id, "backend": device.backend, "name": identity.name, "kind": kind, "architecture": identity.architecture,
-                    "vendor": identity.vendor, "driver": device.driver, "compute_units": device.compute_units, "memory_bytes": device.memory_bytes, "default": is_default,
+                    "vendor": identity.vendor, "driver": device.driver, "compute_units": device.limits.compute_units,
+                    "max_threads": device.limits.max_threads, "shared_bytes": device.limits.shared_bytes, "warp_size": device.limits.warp_size,
+                    "memory_bytes": device.memory_bytes, "default": is_default,
                 })
             });
             let memory = if device.memory_bytes == 0 {
@@ -34,7 +36,7 @@ pub fn run(shell: &Shell) -> Result {
                 identity.name.clone(),
                 kind,
                 identity.architecture.clone(),
-                device.compute_units.to_string(),
+                device.limits.compute_units.to_string(),
                 memory,
                 device.driver.clone(),
                 remark.to_owned(),

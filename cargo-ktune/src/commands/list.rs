@@ -8,6 +8,7 @@ use serde_json::json;
 
 pub fn run(cargo: &CargoArgs, shell: &Shell) -> Result {
     let project = Project::load(cargo)?;
+    project.warn_of_unshipped(shell)?;
     let many_packages = project.workspace.selected().count() > 1;
     let package_cell = |name: &str| if many_packages { name.to_owned() } else { String::new() };
     let mut rows = Vec::new();

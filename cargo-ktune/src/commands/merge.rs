@@ -17,6 +17,11 @@ pub fn run(paths: &[PathBuf], cargo: &CargoArgs, shell: &Shell) -> Result {
     let project = Project::load(cargo)?;
     let mut files = Vec::new();
     for path in paths {
+        if path.extension().is_some_and(|extension| extension == "gz") {
+            return Err(Exit::Usage
+                .error(format!("{} is an archive, not its results", shown(path)))
+                .help("name the `ktune-results` folder that its run left"));
+        }
         let found = if path.is_dir() { results_below(path)? } else { vec![path.clone()] };
         if found.is_empty() {
             return Err(Exit::Usage
@@ -45,6 +50,7 @@ pub fn run(paths: &[PathBuf], cargo: &CargoArgs, shell: &Shell) -> Result {
             changed += 1;
         }
     }
+    Project::load(cargo)?.warn_of_unshipped(shell)?;
     shell.status("Finished", format_args!("{} changed", count(changed, "file")));
     Ok(())
 }

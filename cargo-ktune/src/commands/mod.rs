@@ -2,11 +2,15 @@
 
 mod archive;
 mod check;
+mod convert;
 mod devices;
+mod hypertune;
 mod list;
 mod merge;
 mod project;
+mod replay;
 mod show;
+mod space;
 mod tune;
 mod verify;
 
@@ -25,5 +29,9 @@ pub fn run(cli: Cli, shell: &Shell) -> Result {
         Some(Command::Verify(args)) => verify::run(args, cargo, shell),
         Some(Command::Merge { results }) => merge::run(results, cargo, shell),
         Some(Command::Archive(args)) => archive::run(args, cargo, shell),
+        Some(Command::Space(args)) => space::run(args, shell),
+        Some(Command::Replay(args)) => replay::run(args, shell),
+        Some(Command::Convert(args)) => convert::run(args, shell),
+        Some(Command::Hypertune(args)) => hypertune::run(args, shell),
     }
 }

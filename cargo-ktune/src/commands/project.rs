@@ -3,9 +3,12 @@
 use crate::cli::CargoArgs;
 use crate::discover::{Inventory, Package, Place, ScannedSite, Workspace, source_hash};
 use crate::error::{Exit, Result};
-use crate::store::{DeviceResults, SiteResults, Store};
-use crate::ui::did_you_mean;
-use std::collections::BTreeMap;
+use crate::evaluate::BACKENDS;
+use crate::space::to_syntax;
+use crate::store::{DeviceResults, ModuleState, SiteResults, Store, Winner};
+use crate::ui::{Shell, did_you_mean, shown};
+use ktune_syntax::{param::Param, tunable::Named, tuned};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Project {
     pub workspace: Workspace,
@@ -75,15 +78,46 @@ impl Project {
 
     pub fn freshness(&self, package: &Package, site: &str, device: &DeviceResults) -> Freshness {
         let is_declared = self.inventory.of(package).sites.iter().any(|found| found.name == site);
-        let Some(hash) = self.inventory.site_hash(package, site, &device.origin, &device.files) else {
-            return if is_declared { Freshness::Stale } else { Freshness::Orphaned };
-        };
-        let workloads: Vec<_> = device.workloads.iter().map(|id| self.inventory.workload_hash(id)).collect();
-        if source_hash(&hash, workloads.iter().map(String::as_str)) == device.source {
-            Freshness::Current
-        } else {
-            Freshness::Stale
+        match self.source_now(package, site, device) {
+            Some(source) if source == device.source => Freshness::Current,
+            None if !is_declared => Freshness::Orphaned,
+            _ => Freshness::Stale,
         }
+    }
+
+    fn source_now(&self, package: &Package, site: &str, device: &DeviceResults) -> Option<String> {
+        let hash = self.inventory.site_hash(package, site, &device.origin, &device.files)?;
+        let workloads: Vec<_> = device.workloads.iter().map(|id| self.inventory.workload_hash(id)).collect();
+        Some(source_hash(&hash, workloads.iter().map(String::as_str)))
+    }
+
+    /// What has changed since a stale device was tuned.
+    pub fn changes(&self, package: &Package, site: &str, device: &DeviceResults) -> String {
+        let now = self.source_now(package, site, device).unwrap_or_default();
+        let parts = ["its attribute or code".to_owned(), device.files.join(" or "), "its workload".to_owned()];
+        let changed = parts.into_iter().enumerate().filter(|(place, part)| {
+            !part.is_empty() && now.split('-').nth(*place) != device.source.split('-').nth(*place)
+        });
+        changed.map(|(_, part)| part).collect::<Vec<_>>().join(", and ")
+    }
+
+    /// Says where a build would not run what the TOML files hold.
+    pub fn warn_of_unshipped(&self, shell: &Shell) -> Result {
+        for package in self
+            .workspace
+            .selected()
+            .filter(|package| Store::of_package(package).module_state(self.stored(package)) != ModuleState::Current)
+        {
+            shell.warn(format_args!(
+                "{} does not match the TOML files; run `{}`",
+                shown(&package.root.join(tuned::PATH)),
+                self.command(package, "merge")
+            ));
+        }
+        for view in self.sites(&[])? {
+            view.devices().iter().filter_map(|device| view.misfit(device)).for_each(|cause| shell.warn(cause));
+        }
+        Ok(())
     }
 
     /// The macros that make sites, of which none has been tuned. Only a build can name those sites.
@@ -116,5 +150,31 @@ impl Project {
 impl SiteView<'_> {
     pub fn devices(&self) -> &[DeviceResults] {
         self.stored.map_or(&[], |stored| &stored.devices)
+    }
+
+    /// Why a build would ignore one of `device`'s winners, if it would.
+    pub fn misfit(&self, device: &DeviceResults) -> Option<String> {
+        let options = &self.scanned?.options;
+        let of_winner = |winner: &Winner| {
+            let named = |list: &[Named]| list.iter().map(Named::name).collect();
+            let tables: [(&str, BTreeSet<String>, BTreeSet<String>); 3] = [
+                ("key", named(&options.key), winner.key.keys().cloned().collect()),
+                ("defines", named(&options.defines), winner.defines.keys().cloned().collect()),
+                ("config", options.params.iter().map(Param::name).collect(), winner.config.keys().cloned().collect()),
+            ];
+            if let Some((table, wanted, found)) = tables.iter().find(|(_, wanted, found)| wanted != found) {
+                return Some(format!("its `{table}` names {found:?}, and the attribute {wanted:?}"));
+            }
+            let is_listed = |param: &&Param| {
+                to_syntax(&winner.config[&param.name()]).is_some_and(|value| param.values.contains(&value))
+            };
+            let unlisted = options.params.iter().find(|param| !is_listed(param))?.name();
+            Some(format!("the attribute does not list {unlisted} = {}", winner.config[&unlisted]))
+        };
+        let backend =
+            (!BACKENDS.contains(&device.backend.as_str())).then(|| format!("`backend` must be one of {BACKENDS:?}"));
+        let cause = backend.or_else(|| device.winners.iter().find_map(of_winner))?;
+        let file = shown(&Store::of_package(self.package).path_of(self.name));
+        Some(format!("builds ignore a winner that {file} has for {}: {cause}", device.label()))
     }
 }

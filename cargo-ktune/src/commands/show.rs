@@ -9,6 +9,7 @@ use serde_json::json;
 
 pub fn run(sites: &[String], cargo: &CargoArgs, shell: &Shell) -> Result {
     let project = Project::load(cargo)?;
+    project.warn_of_unshipped(shell)?;
     for view in project.sites(sites)? {
         if view.devices().is_empty() {
             shell.note(format_args!(

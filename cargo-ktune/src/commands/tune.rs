@@ -4,23 +4,24 @@ use crate::build::{Plan, archive};
 use crate::cli::{CargoArgs, TuneArgs};
 use crate::error::{Error, Exit, IoContext, Result};
 use crate::interrupt;
-use crate::search::strategy::Settings;
-use crate::session::{Job, Session, SiteReport, tune_site};
-use crate::space::Space;
+use crate::recording;
+use crate::search::strategy::Options;
+use crate::session::{Job, Orders, Session, SiteReport, tune_site};
 use crate::store::SiteResults;
 use crate::ui::{self, Shell, count, shown};
 use std::time::Instant;
 
 pub fn run(args: &TuneArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
     // Mistakes in the options and in stored files should not wait for a build or a search.
-    args.strategy().start(&Space::default())?;
+    let (options, hints) =
+        (Options::new(&args.strategy, &args.search.strategy_option)?, recording::read_all(&args.search.hint, shell)?);
     let plan = Plan::obtain(cargo, shell)?;
     plan.sites.iter().try_for_each(|site| site.store.read_all().map(drop))?;
     interrupt::listen();
     let started = Instant::now();
     let (mut session, jobs) = Session::survey(&plan, &args.run, shell)?;
 
-    let end = args.time_limit.map(|limit| started + limit);
+    let end = args.search.time_limit.map(|limit| started + limit);
     let mut searches_left: u32 = jobs.iter().map(|job| job.problems.len() as u32).sum();
     let mut next_deadline = || {
         let share = end?.saturating_duration_since(Instant::now()) / searches_left.max(1);
@@ -29,7 +30,7 @@ pub fn run(args: &TuneArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
     };
     let (mut reports, mut failures, mut changed) = (Vec::new(), Vec::<Error>::new(), false);
     for job in &jobs {
-        match tune_site(&mut session, job, args, &mut next_deadline) {
+        match tune_site(&mut session, job, Orders { args, options: &options, hints: &hints }, &mut next_deadline) {
             Ok(report) => {
                 report.print(job, shell);
                 changed |= store(job, &report, shell)?;
@@ -55,7 +56,7 @@ pub fn run(args: &TuneArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
     }
     let next = match (&cargo.from_archive, changed) {
         (Some(_), _) => format!("take {0}/ home and run `cargo ktune merge {0}`", archive::RESULTS),
-        (None, true) => "the next build runs the winners; commit ktune/".to_owned(),
+        (None, true) => "the next build runs the winners; commit the files that were written".to_owned(),
         (None, false) => "no file changed".to_owned(),
     };
     shell.status(
@@ -75,15 +76,4 @@ fn store(job: &Job<'_>, report: &SiteReport, shell: &Shell) -> Result<bool> {
         .map_err(|error| error.help("the trials are in the journal; mend this and run the command again"))?;
     written.iter().for_each(|path| shell.status("Wrote", shown(path)));
     Ok(!written.is_empty())
-}
-
-impl TuneArgs {
-    pub fn strategy(&self) -> Settings<'_> {
-        Settings {
-            name: &self.strategy,
-            options: &self.strategy_option,
-            seed: self.seed,
-            has_budget: self.max_evals.is_some() || self.time_limit.is_some(),
-        }
-    }
 }

@@ -5,10 +5,20 @@ use crate::cli::{CargoArgs, VerifyArgs};
 use crate::error::{Exit, Result};
 use crate::interrupt;
 use crate::session::{Session, verify_site};
+use crate::store::ModuleState;
 use crate::ui::{Shell, count};
 
 pub fn run(args: &VerifyArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
     let plan = Plan::obtain(cargo, shell)?;
+    for site in &plan.sites {
+        if site.store.module_state(&site.store.read_all()?) != ModuleState::Current {
+            let error = Exit::Findings.error(format!(
+                "ktune/tuned.rs of `{}` does not match the TOML files, so they are not what ships",
+                site.package
+            ));
+            return Err(error.help("run `cargo ktune merge`"));
+        }
+    }
     interrupt::listen();
     let (mut session, jobs) = Session::survey(&plan, &args.run, shell)?;
     let mut findings = Vec::new();

@@ -28,9 +28,9 @@ pub fn with_neighbours(code: &[String], neighbours: &BTreeMap<String, Vec<String
     digest::of(&(code, reached.iter().map(|&name| &neighbours[name]).collect::<Vec<_>>()))
 }
 
-/// What a stored result is stamped with: its site's hash, and those of the workloads that tuned it.
+/// What a stored result is stamped with: hashes of its code, kernels and workloads, joined by `-`.
 pub fn source_hash<'a>(site: &str, workloads: impl IntoIterator<Item = &'a str>) -> String {
-    digest::of(&(site, workloads.into_iter().collect::<BTreeSet<_>>()))
+    format!("{site}-{:.16}", digest::of(&workloads.into_iter().collect::<BTreeSet<_>>()))
 }
 
 /// The words of a Rust file, less what only says which configurations and cases to try. Trials stay

@@ -94,8 +94,9 @@ impl Inventory {
             Some("") => vec![String::new()],
             Some(name) => declared.template_hashes(|template| template.name == name),
         };
-        let text = |file: &String| read_text(&package.root.join(file)).ok().map(|text| text.trim_end().to_owned());
-        (!code.is_empty()).then(|| digest::of(&(code, files.iter().map(text).collect::<Vec<_>>())))
+        let trimmed = |text: String| text.trim_end().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+        let kernels: Vec<_> = files.iter().map(|file| read_text(&package.root.join(file)).ok().map(trimmed)).collect();
+        (!code.is_empty()).then(|| format!("{:.16}-{:.16}", digest::of(&code), digest::of(&kernels)))
     }
 
     /// The hash of a workload's code; of every macro that makes workloads, if the scan did not see it.

@@ -16,7 +16,7 @@ use ktune::__private::tuning::{
 };
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 /// Each holds the workload's buffers, or a context on the GPU.
 const MOST_DEVICE_WORKERS: usize = 8;
@@ -29,7 +29,7 @@ const CHECKS_BETWEEN_RECHECKS: usize = 64;
 pub struct Posting {
     pub stop: Stop,
     pub target: TargetId,
-    pub space: Space,
+    pub space: Arc<Space>,
     /// Whether the stop's call reaches no other target.
     pub is_alone: bool,
     pub limits: Limits,
@@ -219,8 +219,7 @@ impl Shift<'_> {
             Ok(reply) => return Err(unexpected(&reply)),
             Err(fault) => return Err(default_failed(&fault)),
         };
-        self.shell
-            .detail("Timing", format_args!("each sample is the mean of {} x {} calls", timing.repeats, timing.batch));
+        self.shell.detail("Timing", format_args!("in batches of {}, {} for each sample", timing.batch, timing.repeats));
         *self.timing = Some(timing);
         if !timing.gated {
             self.give_up_gate();

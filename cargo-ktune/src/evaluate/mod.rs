@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod compilers;
+mod consultant;
 mod crew;
 mod device;
 mod process;
@@ -9,8 +10,9 @@ mod process;
 pub mod simulated;
 mod worker;
 
+pub use consultant::consultant;
 pub use crew::{Crew, Posting};
-pub use device::{DeviceFilter, choose_device, is_shared, lock_device};
+pub use device::{BACKENDS, DeviceFilter, choose_device, is_shared, lock_device};
 pub use process::{Limits, library_path};
 pub use worker::{Stop, Worker, default_failed, fault_of, unexpected};
 

@@ -34,6 +34,8 @@ struct Running {
 impl Limits {
     /// For the workload's own code, such as making inputs or computing a reference.
     pub const PATIENT: Self = Self { run: Duration::from_secs(3600), compile: Duration::from_secs(3600) };
+    /// For starting a process or a driver.
+    const STARTING: Self = Self { run: Duration::from_secs(180), ..Self::PATIENT };
 }
 
 impl Worker {
@@ -59,7 +61,7 @@ impl Worker {
             Some(running) => running,
             None => {
                 let mut process = Process::start(&self.workload, &self.shell)?;
-                let hello = match process.wait(Limits::PATIENT)? {
+                let hello = match process.wait(Limits::STARTING)? {
                     Ok(Reply::Hello { backend, cases }) => (backend, cases.into_iter().map(case_values).collect()),
                     Ok(reply) => return Err(unexpected(&reply)),
                     Err(silence) => {
@@ -98,10 +100,10 @@ impl Worker {
     }
 
     pub fn devices(&mut self) -> Result<Vec<DeviceInfo>> {
-        match self.ask(&Request::Devices, Limits::PATIENT)? {
+        match self.ask(&Request::Devices, Limits::STARTING)? {
             Ok(Reply::Devices { devices }) => Ok(devices),
             Ok(reply) => Err(unexpected(&reply)),
-            Err(fault) => Err(Exit::Device.error(format!("cannot list devices: {}", fault.message))),
+            Err(fault) => Err(Exit::Device.error(format!("cannot list devices: {}", starting_failure(&fault)))),
         }
     }
 
@@ -110,10 +112,12 @@ impl Worker {
         if let Some(compiler) = &self.running()?.compiler {
             return Ok(compiler.clone());
         }
-        match self.ask(&Request::Open { device: device.clone() }, Limits::PATIENT)? {
+        match self.ask(&Request::Open { device: device.clone() }, Limits::STARTING)? {
             Ok(Reply::Opened { compiler }) => Ok(self.running()?.compiler.insert(compiler).clone()),
             Ok(reply) => Err(unexpected(&reply)),
-            Err(fault) => Err(Exit::Device.error(format!("cannot open {}: {}", device.identity.name, fault.message))),
+            Err(fault) => {
+                Err(Exit::Device.error(format!("cannot open {}: {}", device.identity.name, starting_failure(&fault))))
+            }
         }
     }
 
@@ -170,6 +174,14 @@ impl Worker {
     }
 }
 
+fn starting_failure(fault: &Fault) -> &str {
+    if fault.status == Status::Timeout {
+        "the driver has not answered for 3 minutes; see whether other programs can use it"
+    } else {
+        &fault.message
+    }
+}
+
 /// Sorts a candidate's failures from those that end the run.
 pub fn fault_of(failure: Failure) -> Result<Fault> {
     let status = match failure.kind {
@@ -219,7 +231,14 @@ impl Fault {
 
 pub fn default_failed(fault: &Fault) -> Error {
     let error = Exit::Tuning.error(format!("the default configuration fails ({}): {}", fault.status, fault.message));
-    error.help("the first value of each parameter ships to every untuned device, so together they must work")
+    error.help(match fault.status {
+        Status::CompileError => "mend the kernel; it must compile with the first value of each parameter",
+        Status::Crash | Status::Wrong => {
+            "see that the workload's buffers are large enough, and that the launch's arguments match the kernel's"
+        }
+        Status::Timeout => "see that the kernel ends, or give the workload a smaller case",
+        _ => "see that the launch's arguments and sizes suit the kernel with the first value of each parameter",
+    })
 }
 
 pub fn unexpected(reply: &Reply) -> Error {

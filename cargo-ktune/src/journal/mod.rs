@@ -1,85 +1,78 @@
 //! Every finished trial of one site on one device, as JSON Lines that are only ever appended to.
+//!
+//! Opening it only notes where each line is; a trial is read when it is wanted.
 
+mod line;
 #[cfg(test)]
 mod tests;
 
+pub use line::{Parsed, parse_line};
+
 use crate::error::{Exit, IoContext, Result};
-use crate::evaluate::{Fault, Limits, Status, Verdict};
+use crate::evaluate::{Limits, Status, Verdict};
 use crate::lock;
 use crate::space::Values;
 use crate::ui::{Shell, count, shown};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use line::{FORMAT, Head, Line};
 use serde_json::{Value, json};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Write};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-const FORMAT: u64 = 1;
+/// How much of one search is worth reading to steer another.
+const MOST_HISTORY: usize = 10_000;
 
-/// One line. The first has only `ktune_journal`; one with `about` describes a context, for readers.
-#[derive(Default, Serialize, Deserialize)]
-struct Line<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ktune_journal: Option<u64>,
-    /// The hash of all that could change a trial's result, but for its configuration.
-    #[serde(default, skip_serializing_if = "str::is_empty")]
-    context: &'a str,
-    #[serde(borrow, skip_serializing_if = "Option::is_none")]
-    config: Option<&'a RawValue>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    samples_ms: Vec<f64>,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    message: String,
-    /// The time limit that the candidate ran into.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    limit_s: Option<f64>,
-}
-
-struct Entry {
-    verdict: Verdict<Vec<f64>>,
-    limit_s: Option<f64>,
+/// The offsets of one context's lines, as they were when the journal was opened.
+#[derive(Default)]
+struct Search {
+    about: Option<u64>,
+    trials: Vec<u64>,
+    /// By the hash of a configuration's JSON.
+    latest: HashMap<u64, u64>,
 }
 
 pub struct Journal {
     path: PathBuf,
     file: File,
-    /// By context, then by the configuration's JSON. Only the contexts that were asked for.
-    trials: HashMap<String, HashMap<Box<str>, Entry>>,
-    described: HashSet<String>,
+    searches: HashMap<String, Search>,
+    hasher: RandomState,
 }
 
 impl Journal {
-    /// Locks the journal at `path`, and reads the trials of the `wanted` contexts.
-    pub fn open(path: &Path, wanted: &[&str], shell: &Shell) -> Result<Self> {
+    /// Locks the journal at `path`.
+    pub fn open(path: &Path, shell: &Shell) -> Result<Self> {
         path.parent().iter().try_for_each(|folder| fs::create_dir_all(folder).doing("create", folder))?;
         let file = File::options().read(true).append(true).create(true).open(path).doing("open", path)?;
         lock::acquire(&file, path, "the journal", shell)?;
-        let trials = wanted.iter().map(|context| (context.to_string(), HashMap::new())).collect();
-        let mut journal = Self { path: path.to_owned(), file, trials, described: HashSet::new() };
+        let (mut searches, hasher) = (HashMap::<String, Search>::new(), RandomState::new());
 
-        let mut reader = BufReader::with_capacity(1 << 20, journal.file.try_clone().doing("open", path)?);
-        let (mut bytes, mut damaged, mut has_header, mut is_torn) = (Vec::new(), 0, false, false);
+        let mut reader = BufReader::with_capacity(1 << 20, &file);
+        let (mut bytes, mut offset, mut damaged, mut has_header, mut is_torn) = (Vec::new(), 0, 0, false, false);
         while reader.read_until(b'\n', &mut bytes).doing("read", path)? > 0 {
             is_torn = !bytes.ends_with(b"\n");
-            match serde_json::from_slice::<Line<'_>>(&bytes) {
-                Ok(Line { ktune_journal: Some(FORMAT), .. }) => has_header = true,
-                Ok(Line { ktune_journal: Some(other), .. }) => {
-                    let error = Exit::Project
-                        .error(format!("{} has format {other}, and this ktune reads format {FORMAT}", shown(path)));
-                    return Err(error.help("update cargo-ktune, or choose another folder with `--journal`"));
+            if let Ok(Head { context, config: Some(config) }) = serde_json::from_slice(&bytes) {
+                let search = searches.entry(context.to_owned()).or_default();
+                search.trials.push(offset);
+                search.latest.insert(hasher.hash_one(config.get()), offset);
+            } else {
+                let newer = |cause| {
+                    Exit::Project.error(cause).within(shown(path)).help("or choose another folder with `--journal`")
+                };
+                match parse_line(&bytes).map_err(newer)? {
+                    Parsed::Header => has_header = true,
+                    Parsed::Search { context, .. } => searches.entry(context).or_default().about = Some(offset),
+                    _ => damaged += 1,
                 }
-                Ok(line) => journal.remember(line),
-                Err(_) => damaged += 1,
             }
+            offset += bytes.len() as u64;
             bytes.clear();
         }
         if damaged > 0 {
             shell.detail("Skipped", format_args!("{} in {}", count(damaged, "damaged line"), shown(path)));
         }
+        let mut journal = Self { path: path.to_owned(), file, searches, hasher };
         // A line that was cut short must not swallow the next.
         if is_torn {
             journal.file.write_all(b"\n").doing("write", path)?;
@@ -90,42 +83,61 @@ impl Journal {
         Ok(journal)
     }
 
-    fn remember(&mut self, line: Line<'_>) {
-        let (Some(config), Some(status)) = (line.config, line.status) else {
-            self.described.insert(line.context.to_owned());
-            return;
-        };
-        let verdict = match status {
-            Status::Ok if line.samples_ms.is_empty() || line.samples_ms.iter().any(|&sample| sample <= 0.0) => return,
-            Status::Ok => Ok(line.samples_ms),
-            status => Err(Fault::new(status, line.message)),
-        };
-        if let Some(trials) = self.trials.get_mut(line.context) {
-            trials.insert(config.get().into(), Entry { verdict, limit_s: line.limit_s });
-        }
+    /// From now on it recalls nothing.
+    pub fn forget_trials(&mut self) {
+        self.searches.values_mut().for_each(|search| *search = Search { about: search.about, ..Search::default() });
+    }
+
+    fn line_at(&self, offset: u64) -> Option<Parsed> {
+        let (mut reader, mut bytes) = (BufReader::with_capacity(1024, &self.file), Vec::new());
+        reader.seek(SeekFrom::Start(offset)).and_then(|_| reader.read_until(b'\n', &mut bytes)).ok()?;
+        parse_line(&bytes).ok()
     }
 
     /// The latest result for `config`, unless it ran into a time limit much shorter than today's.
     pub fn find(&self, context: &str, config: &Values, limits: Limits) -> Option<Verdict<Vec<f64>>> {
-        let entry = self.trials.get(context)?.get(json!(config).to_string().as_str())?;
-        let today = entry.verdict.as_ref().err().and_then(|fault| fault.limit_hit(limits));
+        let offset =
+            self.searches.get(context)?.latest.get(&self.hasher.hash_one(json!(config).to_string().as_str()))?;
+        let Parsed::Trial { config: found, verdict, limit_s, .. } = self.line_at(*offset)? else { return None };
+        let today = verdict.as_ref().err().and_then(|fault| fault.limit_hit(limits));
         // Derived limits vary a little from run to run.
-        let deserves_retry = today.zip(entry.limit_s).is_some_and(|(today, then)| today.as_secs_f64() > 1.25 * then);
-        (!deserves_retry).then(|| entry.verdict.clone())
+        let deserves_retry = today.zip(limit_s).is_some_and(|(today, then)| today.as_secs_f64() > 1.25 * then);
+        (found == *config && !deserves_retry).then_some(verdict)
+    }
+
+    /// The trials of `context`, oldest first.
+    pub fn history(&self, context: &str) -> impl Iterator<Item = (Values, Verdict<Vec<f64>>)> {
+        let offsets = self.searches.get(context).into_iter().flat_map(|search| &search.trials).take(MOST_HISTORY);
+        offsets.filter_map(|&offset| match self.line_at(offset)? {
+            Parsed::Trial { config, verdict, .. } => Some((config, verdict)),
+            _ => None,
+        })
+    }
+
+    /// Each context that has trials, the latest first, and what it stands for.
+    pub fn searches(&self) -> impl Iterator<Item = (&str, Value)> {
+        let mut by_age: Vec<_> = self
+            .searches
+            .iter()
+            .filter_map(|(context, search)| Some((*search.trials.last()?, context, search.about?)))
+            .collect();
+        by_age.sort_unstable();
+        by_age.into_iter().rev().filter_map(|(_, context, about)| match self.line_at(about)? {
+            Parsed::Search { about, .. } => Some((context.as_str(), about)),
+            _ => None,
+        })
     }
 
     /// Says what `context` stands for, unless the journal has done so.
-    pub fn describe(&mut self, context: &str, about: &Value) -> Result {
-        if self.described.insert(context.to_owned()) {
-            self.append(&json!({"context": context, "about": about}))
-        } else {
-            Ok(())
+    pub fn describe(&mut self, context: &str, about: Value) -> Result {
+        match self.searches.get(context).and_then(|search| search.about) {
+            Some(_) => Ok(()),
+            None => self.append(&Line { context: context.to_owned(), about: Some(about), ..Line::default() }),
         }
     }
 
     pub fn record(&mut self, context: &str, config: &Values, verdict: &Verdict<Vec<f64>>, limits: Limits) -> Result {
-        let config = serde_json::value::to_raw_value(config).expect("values are JSON already");
-        let trial = Line { context, config: Some(&config), ..Line::default() };
+        let trial = Line { context: context.to_owned(), config: Some(config.clone()), ..Line::default() };
         self.append(&match verdict {
             Ok(samples) => Line { status: Some(Status::Ok), samples_ms: samples.clone(), ..trial },
             Err(fault) => Line {
@@ -138,7 +150,7 @@ impl Journal {
     }
 
     /// One write for each line, which a kill can at worst cut short.
-    fn append(&mut self, line: &impl Serialize) -> Result {
+    fn append(&mut self, line: &Line) -> Result {
         let line = serde_json::to_string(line).expect("a line has only strings as keys") + "\n";
         self.file
             .write_all(line.as_bytes())

@@ -1,5 +1,7 @@
 //! Searches one space: asks a strategy, runs the trials, and tells it the results.
 
+mod model;
+mod request;
 mod sampling;
 pub mod strategy;
 #[cfg(test)]
@@ -12,7 +14,6 @@ use crate::select::statistics::least;
 use crate::space::{Config, Space};
 use sampling::Sampler;
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::time::Instant;
 use strategy::Strategy;
 
 pub struct Trial {
@@ -28,7 +29,8 @@ pub type Results = HashMap<Config, Verdict<f64>>;
 #[derive(Clone, Copy, Default)]
 pub struct Budget {
     pub evaluations: Option<usize>,
-    pub deadline: Option<Instant>,
+    /// The most trials in a row that may bring no new best.
+    pub patience: Option<usize>,
     /// A fixed number of samples for every candidate.
     pub samples: Option<usize>,
 }
@@ -36,8 +38,21 @@ pub struct Budget {
 /// The search's view of the journal and the user.
 pub trait Log {
     fn recall(&self, config: Config) -> Option<Verdict<Vec<f64>>>;
-    /// Called once for each configuration, in order, as soon as its result is known.
-    fn report(&mut self, trial: &Trial) -> Result;
+    /// Called once for each configuration, in order, as soon as its result is known. `planned` is
+    /// about how many there will be in all.
+    fn report(&mut self, trial: &Trial, planned: usize) -> Result;
+    /// Whether the time limit allows another trial.
+    fn has_time(&self) -> bool;
+}
+
+impl Budget {
+    /// How many trials `strategy` is likely to make in `space`.
+    pub fn planned(&self, space: &Space, strategy: &dyn Strategy) -> usize {
+        strategy
+            .planned()
+            .min(self.evaluations.unwrap_or(usize::MAX))
+            .min(space.count().try_into().unwrap_or(usize::MAX))
+    }
 }
 
 /// Tries `first`, then what the strategy proposes. A repeated or invalid proposal costs nothing.
@@ -50,16 +65,20 @@ pub fn run(
     log: &mut dyn Log,
 ) -> Result<Results> {
     let (mut results, mut sampler) = (Results::new(), Sampler::new(budget.samples));
-    let (mut proposed, mut first) = (HashSet::new(), first.to_vec());
+    let (mut proposed, mut first, mut fruitless) = (HashSet::new(), VecDeque::from(first.to_vec()), 0);
     let mut pending: VecDeque<(Config, Option<Verdict<Vec<f64>>>)> = VecDeque::new();
     // The baseline is always tried: nothing can be judged without it.
-    while results.is_empty() || budget.deadline.is_none_or(|deadline| Instant::now() < deadline) {
+    while results.is_empty() || (log.has_time() && budget.patience.is_none_or(|patience| fruitless < patience)) {
         interrupt::check()?;
-        let room = |proposed: &HashSet<Config>| budget.evaluations.map_or(usize::MAX, |most| most - proposed.len());
-        while pending.len() < evaluator.lookahead() && room(&proposed) > 0 {
-            let wanted = room(&proposed).min(evaluator.lookahead() - pending.len());
-            let batch =
-                if first.is_empty() { strategy.ask(wanted) } else { first.drain(..wanted.min(first.len())).collect() };
+        loop {
+            let room = budget.evaluations.map_or(usize::MAX, |most| most - proposed.len());
+            let wanted = room.min(evaluator.lookahead() - pending.len());
+            // What the journal holds is told before anything is asked, so that no proposal is made in ignorance.
+            let batch = match first.len().min(wanted) {
+                0 if wanted == 0 || pending.front().is_some_and(|(_, recalled)| recalled.is_some()) => break,
+                0 => strategy.ask(wanted)?,
+                count => first.drain(..count).collect(),
+            };
             if batch.is_empty() {
                 break;
             }
@@ -77,9 +96,9 @@ pub fn run(
         let is_cached = recalled.is_some();
         let trial =
             Trial { config, is_cached, verdict: recalled.map_or_else(|| sampler.try_out(evaluator, config), Ok)? };
-        log.report(&trial)?;
+        log.report(&trial, budget.planned(space, strategy))?;
         let time = trial.verdict.map(|samples| least(&samples));
-        time.iter().for_each(|&time| sampler.note(time));
+        fruitless = if time.as_ref().is_ok_and(|&time| sampler.note(time)) { 0 } else { fruitless + 1 };
         strategy.tell(config, time.as_ref().ok().copied());
         results.insert(config, time);
     }

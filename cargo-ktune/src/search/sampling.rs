@@ -25,8 +25,11 @@ impl Sampler {
         Self { fixed, best: f64::INFINITY, is_warm: false }
     }
 
-    pub fn note(&mut self, time: f64) {
+    /// Returns whether `time` is the best so far.
+    pub fn note(&mut self, time: f64) -> bool {
+        let is_best = time < self.best;
         self.best = self.best.min(time);
+        is_best
     }
 
     /// Checks `config`, and times it for as long as it might win.

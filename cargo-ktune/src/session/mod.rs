@@ -1,6 +1,7 @@
 //! One run on this machine's devices: survey the workloads, then tune or verify each site.
 
 mod finals;
+mod hints;
 mod report;
 mod survey;
 mod trials;
@@ -8,7 +9,7 @@ mod tune;
 mod verify;
 
 pub use report::{Outcome, SiteReport};
-pub use tune::tune_site;
+pub use tune::{Orders, tune_site};
 pub use verify::verify_site;
 
 use crate::build::{Plan, PlannedSite, Workload};

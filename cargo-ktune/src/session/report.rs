@@ -65,7 +65,8 @@ impl Entry {
         let first = &job.problems[problems[0]];
         let mut family = job.problems.iter().zip(results).filter(|(problem, _)| problem.defines() == first.defines());
         let is_explicit = problems.iter().all(|&index| job.problems[index].has_explicit_reference);
-        let winner = Winner {
+        let mut winner = Winner {
+            pinned: false,
             defines: first.defines(),
             key: first.key(),
             config: first.posting.space.values(decision.winner),
@@ -75,13 +76,14 @@ impl Entry {
             spread_percent: (decision.spread * 1000.0).round() / 10.0,
             default_time_ms: decision.baseline_time_ms.map(rounded),
         };
-        let outcome = match stored
-            .and_then(|stored| Some((stored, stored.winners.iter().find(|old| old.id() == winner.id())?)))
-        {
+        let old = stored.and_then(|stored| Some((stored, stored.winners.iter().find(|old| old.id() == winner.id())?)));
+        winner.pinned = old.is_some_and(|(_, old)| old.pinned && old.config == winner.config);
+        let outcome = match old {
             None => Outcome::New,
             Some((_, old)) if old.config != winner.config => Outcome::Replaced(old.config.clone()),
             Some((stored, old))
                 if stored.source == job.source()
+                    && old.time_ms > 0.0
                     && (old.general, old.checked_against) == (winner.general, winner.checked_against) =>
             {
                 Outcome::Kept
@@ -156,7 +158,11 @@ impl SiteReport {
             problems
                 .iter()
                 .for_each(|&index| shell.event(|| job.event("winner", &job.problems[index], fields.clone())));
-            let remarks = [("unchanged", *outcome == Outcome::Kept), ("fails at another size", !winner.general)];
+            let remarks = [
+                ("unchanged", *outcome == Outcome::Kept),
+                ("pinned", winner.pinned),
+                ("fails at another size", !winner.general),
+            ];
             let mut row = winner.cells();
             row.extend([
                 tried.to_string(),
@@ -173,7 +179,7 @@ impl SiteReport {
         if !shell.quiet {
             shell.table(
                 &format!("{} on {}", self.site, self.device),
-                &["case", "winner", "time", "default", "speed-up", "tried", "failed", ""],
+                &["case", "winner", "time", "default", "speed-up", "tried", "failed", "remarks"],
                 &rows,
             );
         }
@@ -181,6 +187,9 @@ impl SiteReport {
             let message = format!("site `{}`: first {status}: {config}: {}", self.site, fault.headline());
             // These two mean that the kernel has a bug, which other inputs may bring out of the winner too.
             if matches!(status, Status::Wrong | Status::Crash) { shell.warn(message) } else { shell.note(message) }
+        }
+        if self.entries.iter().any(|entry| entry.problems.len() > 1) {
+            shell.note(format_args!("cases of `{}` with one key share a winner, and its time is their geometric mean; `key(..)` tells them apart", self.site));
         }
         if self.entries.iter().any(|entry| entry.winner.checked_against == Checked::Default) {
             shell.note(format_args!(
@@ -202,7 +211,7 @@ fn failed(job: &Job<'_>, results: &[Results], stored: Option<&DeviceResults>) ->
             .filter_map(|old| space.find(&old.config))
             .filter(|&config| space.allows(config) && !results.contains_key(&config));
         for config in faults(results).map(|(config, _)| config).chain(earlier) {
-            if problem.validity_varies || space.valid().binary_search(&config).is_ok_and(|rank| rank == 0) {
+            if problem.validity_varies || config == space.baseline() {
                 failed.insert(
                     (problem.defines(), config),
                     Failed { defines: problem.defines(), config: space.values(config) },

@@ -5,11 +5,14 @@ use crate::build::{Plan, PlannedSite, Workload};
 use crate::cli::RunArgs;
 use crate::digest;
 use crate::error::{Error, Exit, Result};
-use crate::evaluate::{Limits, Posting, Status, Stop, Worker, choose_device, default_failed, fault_of, unexpected};
+use crate::evaluate::{
+    Limits, Posting, Status, Stop, Worker, choose_device, consultant, default_failed, fault_of, unexpected,
+};
 use crate::space::{Space, Values};
 use crate::ui::{Shell, assignments, did_you_mean};
 use ktune::__private::tuning::{DeviceInfo, Reply, Request, Target};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// A derived time limit is this many times what the default took.
@@ -46,7 +49,14 @@ pub type Surveyor<'a> = (&'a Workload, Worker);
 /// The jobs, and the first worker that they need.
 pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job<'a>>, Option<Surveyor<'a>>)> {
     if let Some(unknown) = args.sites.iter().find(|name| !plan.sites.iter().any(|site| site.name == **name)) {
-        let choices = did_you_mean(unknown, plan.sites.iter().map(|site| site.name.as_str()));
+        let commands = <crate::cli::Cli as clap::CommandFactory>::command();
+        let choices = did_you_mean(
+            unknown,
+            plan.sites
+                .iter()
+                .map(|site| site.name.as_str())
+                .chain(commands.get_subcommands().map(clap::Command::get_name)),
+        );
         return Err(Exit::Usage.error(format!("there is no site or command `{unknown}`; {choices}")));
     }
     let wanted = plan.sites.iter().filter(|site| args.sites.is_empty() || args.sites.contains(&site.name)).collect();
@@ -167,13 +177,12 @@ impl<'a> Survey<'a, '_> {
         let described: Vec<_> = targets
             .into_iter()
             .map(|target| {
-                (
-                    self.site_of(&target),
-                    target.id.clone(),
-                    target.clauses.clone(),
-                    target.validity_varies,
-                    Space::new(target),
-                )
+                let (site, id, clauses, varies) =
+                    (self.site_of(&target), target.id.clone(), target.clauses.clone(), target.validity_varies);
+                let space = Space::of_site(target, || {
+                    consultant(Worker::new(visit.workload, self.shell), &visit.device, stop, &id)
+                });
+                (site, id, clauses, varies, Arc::new(space))
             })
             .collect();
         // Every site that the call reaches shapes the reference, through its default.
@@ -193,7 +202,7 @@ impl<'a> Survey<'a, '_> {
             &device.backend,
             &device.identity.name,
             &device.driver,
-            device.compute_units,
+            device.limits.compute_units,
             &visit.compiler,
         );
         let surroundings = digest::of(&(toolchain, &workload.id, case, stop.ordinal, input_digest, defaults));

@@ -9,6 +9,7 @@ use crate::select::statistics::median;
 use crate::space::Config;
 use crate::ui::{Progress, Shell, duration};
 use serde_json::json;
+use std::time::Instant;
 
 pub struct TrialLog<'a> {
     pub job: &'a Job<'a>,
@@ -17,6 +18,7 @@ pub struct TrialLog<'a> {
     pub context: &'a str,
     pub shell: &'a Shell,
     pub progress: Progress,
+    pub deadline: Option<Instant>,
     /// The lowest median so far, and its configuration.
     pub best: Option<(f64, Config)>,
     pub cached: usize,
@@ -67,7 +69,12 @@ impl Log for TrialLog<'_> {
         })
     }
 
-    fn report(&mut self, trial: &Trial) -> Result {
+    fn has_time(&self) -> bool {
+        self.deadline.is_none_or(|deadline| Instant::now() < deadline)
+    }
+
+    fn report(&mut self, trial: &Trial, planned: usize) -> Result {
+        self.progress.expect(planned);
         let posting = &self.problem.posting;
         if !trial.is_cached {
             self.journal.record(self.context, &posting.space.values(trial.config), &trial.verdict, posting.limits)?;

@@ -3,16 +3,18 @@
 use super::finals::Finals;
 use super::report::{Entry, SiteReport};
 use super::trials::TrialLog;
-use super::{Job, Problem, Session};
+use super::{Job, Problem, Session, hints};
 use crate::cli::TuneArgs;
 use crate::digest;
 use crate::error::{Error, Exit, Result};
 use crate::evaluate::{Status, is_shared, lock_device};
 use crate::journal::Journal;
+use crate::recording::Recording;
+use crate::search::strategy::Options;
 use crate::search::{self, Budget, Results};
 use crate::select::{self, Arena, Decision, Field};
 use crate::space::Config;
-use crate::store::DeviceResults;
+use crate::store::{DeviceResults, SiteResults, Winner};
 use crate::ui::Progress;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -20,10 +22,20 @@ use serde_json::json;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+/// What the command line asks for.
+#[derive(Clone, Copy)]
+pub struct Orders<'s> {
+    pub args: &'s TuneArgs,
+    pub options: &'s Options,
+    pub hints: &'s [Recording],
+}
+
 struct Tuning<'s, 'a> {
     session: &'s mut Session<'a>,
     job: &'s Job<'a>,
-    args: &'s TuneArgs,
+    orders: Orders<'s>,
+    all_stored: Option<&'s SiteResults>,
+    /// This device's.
     stored: Option<&'s DeviceResults>,
     journal: Journal,
     /// Both by the job's problems.
@@ -35,24 +47,28 @@ struct Tuning<'s, 'a> {
 pub fn tune_site<'a>(
     session: &mut Session<'a>,
     job: &Job<'a>,
-    args: &TuneArgs,
+    orders: Orders<'_>,
     next_deadline: &mut dyn FnMut() -> Option<Instant>,
 ) -> Result<SiteReport> {
-    let (site, shell) = (job.site, session.shell);
+    let (site, shell, args) = (job.site, session.shell, orders.args);
     site.warnings.iter().for_each(|warning| shell.warn(format_args!("site `{}`: {warning}", site.name)));
     let _device = lock_device(&job.device, shell)?;
     let stored = site.store.read(&site.name)?;
     let contexts: Vec<_> = job.problems.iter().map(|problem| digest::of(&(&problem.context, args.samples))).collect();
     let folder = args.journal.clone().unwrap_or_else(|| session.plan.work_folder.join("journal"));
     let path = folder.join(format!("{}.{}.{}.jsonl", site.package, site.name, &digest::of(&job.device_id())[..8]));
-    let wanted: Vec<_> = contexts.iter().map(String::as_str).filter(|_| !args.fresh).collect();
+    let mut journal = Journal::open(&path, shell)?;
+    if args.fresh {
+        journal.forget_trials();
+    }
     let mut tuning = Tuning {
-        journal: Journal::open(&path, &wanted, shell)?,
+        journal,
+        all_stored: stored.as_ref(),
         stored: stored.as_ref().and_then(|stored| stored.on(job.device_id())),
         results: vec![Results::new(); job.problems.len()],
         session,
         job,
-        args,
+        orders,
         contexts,
     };
 
@@ -80,31 +96,55 @@ pub fn tune_site<'a>(
 }
 
 impl<'a> Tuning<'_, 'a> {
+    fn stored_winner(&self, problem: &Problem<'_>) -> Option<&Winner> {
+        self.stored?.winners.iter().find(|winner| winner.id() == (&problem.defines(), &problem.key()))
+    }
+
     fn incumbent(&self, problem: &Problem<'_>) -> Option<Config> {
-        let winner = self.stored?.winners.iter().find(|winner| winner.id() == (&problem.defines(), &problem.key()))?;
-        problem.posting.space.find(&winner.config)
+        problem.posting.space.find(&self.stored_winner(problem)?.config)
     }
 
     fn search(&mut self, index: usize, deadline: Option<Instant>) -> Result {
-        let (job, args, shell) = (self.job, self.args, self.session.shell);
+        let (job, Orders { args, options, hints }, shell) = (self.job, self.orders, self.session.shell);
         let (problem, context) = (&job.problems[index], &self.contexts[index]);
         let space = &problem.posting.space;
-        let first: Vec<_> = [space.baseline()].into_iter().chain(self.incumbent(problem)).collect();
-        let mut strategy = args.strategy().start(space)?;
-        let budget =
-            Budget { evaluations: args.max_evals.map(usize::from), deadline, samples: args.samples.map(usize::from) };
-        let (valid, total) = (space.valid().len(), space.total());
-        let planned = strategy.planned().min(budget.evaluations.unwrap_or(usize::MAX));
+        let (mut setup, budget) = args.search.setup(space, options, hints, shell)?;
+        let budget = Budget { samples: args.samples.map(usize::from), ..budget };
+        setup.hints.extend(hints::gather(job, index, &self.results, &self.contexts, &self.journal, self.all_stored));
+        setup.parallel = if job.device.backend == "host" { 1 } else { self.session.jobs };
+        let mut first: Vec<_> =
+            [space.baseline()].into_iter().chain(setup.start).chain(self.incumbent(problem)).collect();
+        if options.entry.builds_on_history {
+            first.extend(self.journal.history(context).filter_map(|(values, _)| space.find(&values)));
+        }
+        let mut strategy = setup.begin()?;
+        let (valid, total, planned) = (space.count(), space.total(), budget.planned(space, &*strategy));
 
-        let extent = if planned < valid { format!("{planned} of {valid}") } else { valid.to_string() };
-        shell.status("Tuning", format_args!("{}: {extent} valid configurations", problem.label()));
-        shell.event(|| job.event("space", problem, json!({"total": total, "valid": valid})));
+        let extent = match (planned as u64) < valid {
+            true if budget.evaluations == Some(planned) => format!("{planned} of "),
+            true => "some of ".to_owned(),
+            false => String::new(),
+        };
+        let about = if space.is_sampled() { "about " } else { "" };
+        shell.status("Tuning", format_args!("{}: {extent}{about}{valid} valid configurations", problem.label()));
+        shell.event(|| {
+            job.event("space", problem, json!({"total": total, "valid": valid, "estimated": space.is_sampled()}))
+        });
         let about = json!({"driver": job.device.driver, "compiler": job.compiler, "require": problem.clauses});
-        self.journal.describe(context, &job.event("search", problem, about))?;
+        self.journal.describe(context, job.event("search", problem, about))?;
 
         let progress = Progress::start(shell, "Searching", planned, deadline);
-        let mut log =
-            TrialLog { job, problem, journal: &mut self.journal, context, shell, progress, best: None, cached: 0 };
+        let mut log = TrialLog {
+            job,
+            problem,
+            journal: &mut self.journal,
+            context,
+            shell,
+            progress,
+            deadline,
+            best: None,
+            cached: 0,
+        };
         let searched =
             search::run(space, &first, &mut *strategy, &mut self.session.evaluator(job, problem), budget, &mut log);
         if log.cached > 0 {
@@ -125,20 +165,24 @@ impl<'a> Tuning<'_, 'a> {
             job: self.job,
             problems,
             results: &mut self.results,
-            order: ChaCha8Rng::seed_from_u64(self.args.seed),
+            order: ChaCha8Rng::seed_from_u64(self.orders.args.search.seed),
         }
     }
 
     fn decide(&mut self, problems: &[usize]) -> Result<Decision> {
         let problem = &self.job.problems[problems[0]];
         let (incumbent, baseline, margin) =
-            (self.incumbent(problem), problem.posting.space.baseline(), self.args.margin);
+            (self.incumbent(problem), problem.posting.space.baseline(), self.orders.args.margin);
         self.session.shell.status("Comparing", format_args!("the finalists of {}", problem.label()));
         let (before, is_shared) = (self.results.clone(), is_shared(&self.job.device));
+        let pinned = incumbent.filter(|_| self.stored_winner(problem).is_some_and(|winner| winner.pinned));
         let mut finals = self.finals(problems);
         // If every finalist fails its second look, the next fastest get theirs.
         let decision = loop {
-            let field = Field { finalists: finals.finalists(), incumbent, baseline, margin, is_shared };
+            let finalists = pinned
+                .filter(|&pinned| finals.is_eligible(pinned))
+                .map_or_else(|| finals.finalists(), |pinned| vec![pinned]);
+            let field = Field { finalists, incumbent, baseline, margin, is_shared };
             let decision = select::decide(&mut finals, &field)?;
             if field.finalists.is_empty() || field.finalists.iter().any(|&config| finals.is_eligible(config)) {
                 break decision;

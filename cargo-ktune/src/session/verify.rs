@@ -4,7 +4,7 @@ use super::{Job, Problem, Session};
 use crate::error::Result;
 use crate::evaluate::{Depth, Evaluator, Status, lock_device};
 use crate::space::Config;
-use crate::store::SiteResults;
+use crate::store::{SiteResults, Winner};
 use crate::ui::{Progress, count};
 use serde_json::json;
 use std::collections::BTreeSet;
@@ -14,9 +14,21 @@ pub fn verify_site<'a>(session: &mut Session<'a>, job: &Job<'a>, all_configs: bo
     let shell = session.shell;
     let _device = lock_device(&job.device, shell)?;
     let (stored, mut findings) = (job.site.store.read(&job.site.name)?, Vec::new());
+    let own = stored.iter().filter_map(|stored| stored.on(job.device_id())).flat_map(|own| &own.winners);
+    let target = &job.problems[0].posting;
+    let is_named_alike = |winner: &Winner| {
+        winner.key.keys().eq(job.problems[0].key().keys()) && winner.defines.keys().eq(job.problems[0].defines().keys())
+    };
+    for ignored in own.filter(|winner| !is_named_alike(winner) || target.space.find(&winner.config).is_none()) {
+        findings.push(format!(
+            "{} {}: the stored winner does not fit the attribute; `cargo ktune check` says why",
+            job.site.name,
+            ignored.label()
+        ));
+    }
     for problem in &job.problems {
         let space = &problem.posting.space;
-        let configs = if all_configs { space.valid().to_vec() } else { shipped(job, problem, stored.as_ref()) };
+        let configs = if all_configs { space.listed().to_vec() } else { shipped(job, problem, stored.as_ref()) };
         shell.status("Verifying", format_args!("{}: {}", problem.label(), count(configs.len(), "configuration")));
         let progress = Progress::start(shell, "Checking", configs.len(), None);
         let mut evaluator = session.evaluator(job, problem);
@@ -40,6 +52,7 @@ pub fn verify_site<'a>(session: &mut Session<'a>, job: &Job<'a>, all_configs: bo
                     .extend(message.map(|message| {
                         format!("{}: {}: {status}: {message}", problem.label(), space.describe(config))
                     }));
+                shell.detail("Checked", format_args!("{}: {status}", space.describe(config)));
                 progress.advance(true);
             }
         }

@@ -1,9 +1,18 @@
 //! The configurations that one call of a site may run.
 
+mod grid;
+mod restrictions;
+#[cfg(test)]
+mod tests;
+
+pub use grid::{Grid, Neighbourhood, Point};
+pub use restrictions::restricted;
+
 use ktune::__private::Kind;
-use ktune::__private::tuning::{ParamInfo, Target, Unit};
+use ktune::__private::tuning::{Listing, ParamInfo, Target, Unit};
 use ktune_syntax::value::Value as SyntaxValue;
 use serde_json::{Map, Value};
+use std::sync::OnceLock;
 
 /// A mixed-radix number whose last parameter varies fastest. 0 is the declared default.
 pub type Config = u64;
@@ -11,46 +20,92 @@ pub type Config = u64;
 /// Names and their values: a configuration or case as files and events hold it.
 pub type Values = Map<String, Value>;
 
+/// Whether a configuration is valid, for a space that is only sampled.
+pub type Oracle = Box<dyn Fn(Config) -> bool + Send + Sync>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Param {
+    pub name: String,
+    pub values: Vec<Value>,
+}
+
 #[derive(Default)]
 pub struct Space {
-    params: Vec<ParamInfo>,
+    params: Vec<Param>,
     /// Ascending.
-    valid: Vec<Config>,
+    listed: Vec<Config>,
+    /// For a space that is too large to list: about how many are valid, and which.
+    unlisted: Option<(u64, Oracle)>,
     kernels: Vec<(Unit, u64)>,
+    /// Each parameter's values as the kernels see them.
+    defines: Vec<Vec<String>>,
+    grid: OnceLock<grid::Layout>,
 }
 
 impl Space {
-    pub fn new(target: Target) -> Self {
-        Self { params: target.params, valid: target.valid, kernels: target.kernels }
+    /// `oracle` is called only if `listing` is a sample.
+    pub fn new(params: Vec<Param>, listing: Listing, oracle: impl FnOnce() -> Oracle) -> Self {
+        Self {
+            params,
+            listed: listing.configs,
+            unlisted: listing.estimate.map(|estimate| (estimate, oracle())),
+            ..Self::default()
+        }
     }
 
-    /// A space with one parameter, `V`, whose values are its configurations.
-    #[cfg(test)]
-    pub fn numbered(size: u64) -> Self {
-        let param = ParamInfo {
-            name: "V".to_owned(),
-            kind: Kind::Integer,
-            values: (0..size).map(|value| value.to_string()).collect(),
+    /// A space with these configurations and no others.
+    pub fn of(params: Vec<Param>, mut listed: Vec<Config>) -> Self {
+        listed.sort_unstable();
+        listed.dedup();
+        Self { params, listed, ..Self::default() }
+    }
+
+    pub fn of_site(target: Target, oracle: impl FnOnce() -> Oracle) -> Self {
+        let param = |info: &ParamInfo| Param {
+            name: info.name.clone(),
+            values: info.values.iter().map(|text| typed(info.kind, text)).collect(),
         };
-        Self { params: vec![param], valid: (0..size).collect(), kernels: Vec::new() }
+        let defines =
+            target.params.iter().map(|info| info.values.iter().map(|text| info.kind.define(text)).collect()).collect();
+        let listing = Listing { configs: target.valid, estimate: target.estimate };
+        Self {
+            kernels: target.kernels,
+            defines,
+            ..Self::new(target.params.iter().map(param).collect(), listing, oracle)
+        }
     }
 
-    /// How many configurations there are before `require`.
+    pub fn params(&self) -> &[Param] {
+        &self.params
+    }
+
+    /// How many configurations there are before restrictions.
     pub fn total(&self) -> u64 {
         self.params.iter().map(|param| param.values.len() as u64).product()
     }
 
-    pub fn valid(&self) -> &[Config] {
-        &self.valid
+    /// How many are valid; an estimate if the space [is sampled](Self::is_sampled).
+    pub fn count(&self) -> u64 {
+        self.unlisted.as_ref().map_or(self.listed.len() as u64, |(estimate, _)| *estimate)
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.unlisted.is_some()
+    }
+
+    /// The valid configurations, or a sample of them.
+    pub fn listed(&self) -> &[Config] {
+        &self.listed
     }
 
     pub fn allows(&self, config: Config) -> bool {
-        self.valid.binary_search(&config).is_ok()
+        self.listed.binary_search(&config).is_ok()
+            || self.unlisted.as_ref().is_some_and(|(_, allows)| config < self.total() && allows(config))
     }
 
     /// What an untuned build runs: the default, or the first valid one where that is not valid.
     pub fn baseline(&self) -> Config {
-        self.valid.first().copied().unwrap_or(0)
+        self.listed.first().copied().unwrap_or(0)
     }
 
     /// Each kernel, with only its untuned defines.
@@ -60,17 +115,23 @@ impl Space {
 
     /// What must be compiled to run `config`.
     pub fn units(&self, config: Config) -> Vec<Unit> {
-        let unit = |(template, needed): &(Unit, u64)| {
-            let used = self.texts(config).into_iter().enumerate().filter(|(position, _)| needed >> position & 1 == 1);
-            let mut unit = template.clone();
-            unit.defines.extend(used.map(|(_, (param, text))| (param.name.clone(), param.kind.define(text))));
-            unit
-        };
+        let unit =
+            |(template, needed): &(Unit, u64)| {
+                let used = digits(&self.params, config)
+                    .into_iter()
+                    .enumerate()
+                    .filter(|(position, _)| needed >> position & 1 == 1);
+                let mut unit = template.clone();
+                unit.defines.extend(used.map(|(position, digit)| {
+                    (self.params[position].name.clone(), self.defines[position][digit].clone())
+                }));
+                unit
+            };
         self.kernels.iter().map(unit).collect()
     }
 
     pub fn values(&self, config: Config) -> Values {
-        self.texts(config).into_iter().map(|(param, text)| (param.name.clone(), typed(param.kind, text))).collect()
+        values_of(&self.params, config)
     }
 
     /// `BLOCK=64 TILE=4`
@@ -80,26 +141,58 @@ impl Space {
 
     /// The configuration with exactly these values, if the site still lists them. It may not be valid.
     pub fn find(&self, values: &Values) -> Option<Config> {
-        let extend = |config: Config, param: &ParamInfo| {
-            let wanted = values.get(&param.name)?;
-            Some(
-                config * param.values.len() as u64
-                    + param.values.iter().position(|text| typed(param.kind, text) == *wanted)? as u64,
-            )
-        };
-        self.params.iter().try_fold(0, extend).filter(|_| values.len() == self.params.len())
+        let digit = |param: &Param| param.digit_of(values.get(&param.name)?);
+        self.number(digit).filter(|_| values.len() == self.params.len())
     }
 
-    fn texts(&self, mut config: Config) -> Vec<(&ParamInfo, &str)> {
-        let mut texts = Vec::new();
-        for param in self.params.iter().rev() {
-            let count = param.values.len() as u64;
-            texts.push((param, param.values[(config % count) as usize].as_str()));
-            config /= count;
-        }
-        texts.reverse();
-        texts
+    /// The valid configuration that agrees with `values`, which come from another version or another tuner.
+    /// Names ignore case, and a parameter that they lack has its default.
+    pub fn translate(&self, values: &Values) -> Option<Config> {
+        let mut shares_a_name = false;
+        let digit = |param: &Param| {
+            let alike =
+                || values.iter().find(|(name, _)| name.eq_ignore_ascii_case(&param.name)).map(|(_, value)| value);
+            let Some(value) = values.get(&param.name).or_else(alike).filter(|_| param.values.len() > 1) else {
+                return Some(0);
+            };
+            shares_a_name = true;
+            param.digit_of(value)
+        };
+        self.number(digit).filter(|&config| shares_a_name && self.allows(config))
     }
+
+    fn number(&self, mut digit: impl FnMut(&Param) -> Option<usize>) -> Option<Config> {
+        self.params.iter().try_fold(0, |config, param| Some(config * param.values.len() as u64 + digit(param)? as u64))
+    }
+}
+
+impl Param {
+    /// Where `value` is in the list. Failing an exact match, `2.0` is `2` and `1` is `true`.
+    pub fn digit_of(&self, value: &Value) -> Option<usize> {
+        let is_alike = |listed: &Value| number(listed).is_some_and(|listed| number(value) == Some(listed));
+        self.values.iter().position(|listed| listed == value).or_else(|| self.values.iter().position(is_alike))
+    }
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or(value.as_bool().map(f64::from))
+}
+
+fn digits(params: &[Param], mut config: Config) -> Vec<usize> {
+    let mut digits = vec![0; params.len()];
+    for (digit, param) in digits.iter_mut().zip(params).rev() {
+        let count = param.values.len() as u64;
+        (*digit, config) = ((config % count) as usize, config / count);
+    }
+    digits
+}
+
+fn values_of(params: &[Param], config: Config) -> Values {
+    params
+        .iter()
+        .zip(digits(params, config))
+        .map(|(param, digit)| (param.name.clone(), param.values[digit].clone()))
+        .collect()
 }
 
 fn typed(kind: Kind, text: &str) -> Value {

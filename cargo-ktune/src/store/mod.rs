@@ -126,17 +126,17 @@ impl Store {
 
 /// Writes every file beside its place before it moves any, so that a full disk changes nothing and a
 /// kill leaves each file old or new.
-fn replace_files(writes: Vec<(PathBuf, String)>) -> Result<Vec<PathBuf>> {
+pub fn replace_files(writes: Vec<(PathBuf, impl AsRef<[u8]>)>) -> Result<Vec<PathBuf>> {
     let partial = |path: &Path| path.with_added_extension(PARTIAL);
-    let write = |path: &Path, text: &str| {
+    let write = |path: &Path, bytes: &[u8]| {
         let mut file = File::create(partial(path))?;
         if let Ok(old) = fs::metadata(path) {
             file.set_permissions(old.permissions())?;
         }
-        file.write_all(text.as_bytes())?;
+        file.write_all(bytes)?;
         file.sync_all()
     };
-    let written = writes.iter().try_for_each(|(path, text)| write(path, text).doing("write", path));
+    let written = writes.iter().try_for_each(|(path, text)| write(path, text.as_ref()).doing("write", path));
     let moved = written
         .and_then(|()| writes.iter().try_for_each(|(path, _)| fs::rename(partial(path), path).doing("replace", path)));
     if moved.is_err() {

@@ -49,9 +49,15 @@ pub struct Winner {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub key: BTreeMap<String, i64>,
     pub config: Values,
+    /// Set by hand: it stays for as long as it is right.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pinned: bool,
     pub general: bool,
     pub checked_against: Checked,
+    /// 0 in a winner that was typed and not yet measured.
+    #[serde(default)]
     pub time_ms: f64,
+    #[serde(default)]
     pub spread_percent: f64,
     /// Absent if the default gave a wrong result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -114,6 +120,9 @@ impl Winner {
 
     /// The start of its row in a table: case, winner, time, default, speed-up.
     pub fn cells(&self) -> Vec<String> {
+        if self.time_ms == 0.0 {
+            return vec![self.label(), assignments(&self.config), "-".to_owned(), "-".to_owned(), "-".to_owned()];
+        }
         let time = format!("{} ±{:.1}%", duration(self.time_ms), self.spread_percent);
         vec![
             self.label(),

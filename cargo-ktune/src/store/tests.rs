@@ -58,6 +58,7 @@ fn devices() -> impl Strategy<Value = Vec<DeviceResults>> {
                     general,
                     time_ms,
                     default_time_ms,
+                    pinned: !general,
                     checked_against: Checked::Default,
                     spread_percent: 1.5,
                 })

@@ -5,7 +5,7 @@ use std::path::Path;
 
 /// Three significant digits, and the unit that needs no more.
 pub fn duration(milliseconds: f64) -> String {
-    let units = [("s", 1e3), ("ms", 1.0), ("µs", 1e-3)];
+    let units = [("h", 3.6e6), ("min", 6e4), ("s", 1e3), ("ms", 1.0), ("µs", 1e-3)];
     let (unit, size) = units.into_iter().find(|(_, size)| milliseconds >= 0.9995 * size).unwrap_or(("ns", 1e-6));
     let value = milliseconds / size;
     let decimals = [99.95, 9.995].iter().filter(|&&limit| value < limit).count();
@@ -54,6 +54,6 @@ mod tests {
     #[test]
     fn durations_have_three_digits_and_a_unit() {
         let shown = [0.0, 0.000_012_34, 0.999_96, 1.234, 12.34, 123.4, 61_000.0].map(super::duration);
-        assert_eq!(shown, ["0.00 ns", "12.3 ns", "1.00 ms", "1.23 ms", "12.3 ms", "123 ms", "61.0 s"]);
+        assert_eq!(shown, ["0.00 ns", "12.3 ns", "1.00 ms", "1.23 ms", "12.3 ms", "123 ms", "1.02 min"]);
     }
 }

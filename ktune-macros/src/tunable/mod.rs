@@ -6,7 +6,7 @@ mod shipped;
 mod space;
 
 use ktune_syntax::tunable::Tunable;
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use shipped::Shipped;
 use space::Space;
@@ -79,6 +79,27 @@ fn hidden(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }
 
+/// `code` with `limits` in place of each `DEVICE` that is neither a field nor the end of a path.
+fn with_limits(code: TokenStream, limits: &Ident) -> TokenStream {
+    let mut is_member = false;
+    let replace = |tree: TokenTree| {
+        let was_member =
+            std::mem::replace(&mut is_member, matches!(&tree, TokenTree::Punct(mark) if ".:".contains(mark.as_char())));
+        match tree {
+            TokenTree::Ident(word) if word == "DEVICE" && !was_member => {
+                Ident::new("limits", limits.span().located_at(word.span())).into()
+            }
+            TokenTree::Group(group) => {
+                let mut replaced = Group::new(group.delimiter(), with_limits(group.stream(), limits));
+                replaced.set_span(group.span());
+                replaced.into()
+            }
+            other => other,
+        }
+    };
+    code.into_iter().map(replace).collect()
+}
+
 impl Site<'_> {
     /// Chooses the configuration, then binds the parameters and kernels as locals.
     fn prologue(&self) -> TokenStream {
@@ -102,8 +123,8 @@ impl Site<'_> {
             quote!(#[allow(non_snake_case)] let #ident = #call.kernel(#index);)
         });
         quote! {
-            #[allow(unused_parens)]
-            let #call = #glue::enter(&__KTUNE_SITE, #device, &[#(#defines),*], &[#(#key),*], &#require);
+            #[allow(unused_parens, clippy::bool_comparison, clippy::nonminimal_bool)]
+            let #call = #glue::enter(&__KTUNE_SITE, #device, &[#(#defines),*], &[#(#key),*], #require);
             #refusal
             let #config = #call.config();
             #locals
@@ -113,16 +134,17 @@ impl Site<'_> {
 
     /// A closure that tests one clause of `require` on one configuration.
     fn require(&self) -> TokenStream {
-        let (clause, config) = (hidden("clause"), hidden("config"));
+        let (clause, config, limits) = (hidden("clause"), hidden("config"), hidden("limits"));
         if self.options.require.is_empty() {
-            return quote!(|_, _| true);
+            return quote!(|_, _, _| true);
         }
         let arms = self.options.require.iter().enumerate().map(|(index, expr)| {
             let mentioned = self.space.mentioned_in(expr);
             let locals = self.space.locals(&config, |position, _| mentioned >> position & 1 == 1);
+            let expr = with_limits(expr.to_token_stream(), &limits);
             quote!(#index => { #locals #expr })
         });
-        quote!(|#clause: usize, #config: u64| -> bool { let _ = #config; match #clause { #(#arms)* _ => true } })
+        quote!(|#clause: usize, #config: u64, #limits| -> bool { let _ = (#config, #limits); match #clause { #(#arms)* _ => true } })
     }
 
     /// Reports a call that no configuration suits: as the function's error if it can hold one.

@@ -10,6 +10,9 @@ use std::io::ErrorKind;
 use std::path::Path;
 use syn::{Error, Result};
 
+/// See build.rs.
+const ALWAYS_CHANGED: &str = concat!(env!("OUT_DIR"), "/always-changed");
+
 #[derive(Default)]
 pub struct Shipped {
     /// The file whose change must rebuild the site, from the crate root.
@@ -39,7 +42,11 @@ impl Shipped {
             Ok(text) => text,
             // Cargo cannot watch a missing file, so the first tune changes the manifest too.
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok(Self { tracked: Some("Cargo.toml"), devices: Vec::new() });
+                let was_tuned =
+                    read_text(&root.join("Cargo.toml")).is_ok_and(|text| text.contains("[package.metadata.ktune"));
+                let tracked =
+                    if was_tuned && Path::new(ALWAYS_CHANGED).exists() { ALWAYS_CHANGED } else { "Cargo.toml" };
+                return Ok(Self { tracked: Some(tracked), devices: Vec::new() });
             }
             Err(error) => return Err(unreadable(&error)),
         };

@@ -5,8 +5,7 @@
 use ktune_syntax::param::{Param, ParamType};
 use ktune_syntax::tokens::leaves;
 use ktune_syntax::tuned::Config;
-use ktune_syntax::value::Value;
-use proc_macro2::{Ident, Literal, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Error, Expr, Result};
 
@@ -63,7 +62,7 @@ impl<'a> Space<'a> {
         let chosen = self.strided().enumerate().filter(|(position, (param, _))| wanted(*position, param));
         let locals = chosen.map(|(_, (param, stride))| {
             let (ident, ty, count) = (&param.ident, rust_type(param.ty), param.values.len() as u64);
-            let values = param.values.iter().map(literal);
+            let values = &param.values;
             quote! {
                 #[allow(non_snake_case, unused_variables, clippy::all)]
                 let #ident: #ty = (&[#(#values),*])[(#config / #stride % #count) as usize];
@@ -76,7 +75,7 @@ impl<'a> Space<'a> {
     pub fn constants(&self, config: u64) -> TokenStream {
         let constants = self.strided().filter(|(param, _)| param.is_const).map(|(param, stride)| {
             let (ident, ty) = (&param.ident, rust_type(param.ty));
-            let value = literal(&param.values[digit(config, param, stride) as usize]);
+            let value = &param.values[digit(config, param, stride) as usize];
             quote!(#[allow(non_upper_case_globals, dead_code, clippy::all)] const #ident: #ty = #value;)
         });
         constants.collect()
@@ -112,13 +111,4 @@ fn rust_type(ty: ParamType) -> TokenStream {
         ParamType::Text => return quote!(&'static str),
     };
     Ident::new(name, Span::call_site()).into_token_stream()
-}
-
-fn literal(value: &Value) -> TokenStream {
-    match value {
-        Value::Bool(value) => value.to_token_stream(),
-        Value::Int(value) => Literal::i64_unsuffixed(*value).into_token_stream(),
-        Value::Float(value) => Literal::f64_unsuffixed(*value).into_token_stream(),
-        Value::Text(value) => value.to_token_stream(),
-    }
 }

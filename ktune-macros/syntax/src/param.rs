@@ -1,4 +1,4 @@
-//! One entry of `params(..)`: `[const] NAME [: Type] = values`.
+//! One entry of `params(..)`: `[const] NAME [: Type] = values [if condition]`.
 
 use crate::value::{Value, evaluate_list, ungrouped};
 use quote::ToTokens;
@@ -35,6 +35,8 @@ pub struct Param {
     pub ty: ParamType,
     /// Never empty; the first is the default.
     pub values: Vec<Value>,
+    /// For a conditional parameter: the clause that holds it at its default where it does not apply.
+    pub implied: Option<Expr>,
 }
 
 impl Param {
@@ -105,6 +107,12 @@ impl Parse for Param {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
         let is_const = input.parse::<Option<Token![const]>>()?.is_some();
         let ident: Ident = input.parse().map_err(|_| input.error("expected a parameter, as in `BLOCK = [64, 128]`"))?;
+        if ident == "DEVICE" {
+            return Err(Error::new(
+                ident.span(),
+                "`DEVICE` names the device's limits in `require`; rename this parameter",
+            ));
+        }
         let declared = match input.parse::<Option<Token![:]>>()? {
             Some(_) => Some(ParamType::declared(&input.parse()?)?),
             None => None,
@@ -126,6 +134,9 @@ impl Parse for Param {
             }
             values.push(value);
         }
-        Ok(Self { is_const, ident, ty, values })
+        let condition = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
+        let default = &values[0];
+        let implied = condition.map(|condition| syn::parse_quote!((#condition) || #ident == #default));
+        Ok(Self { is_const, ident, ty, values, implied })
     }
 }

@@ -113,6 +113,7 @@ impl Parse for Tunable {
                 input.parse::<Token![,]>()?;
             }
         }
+        tunable.require.extend(tunable.params.iter().filter_map(|param| param.implied.clone()));
         tunable.validate()?;
         Ok(tunable)
     }

@@ -1,5 +1,7 @@
 //! Parameter values, evaluated without a compiler.
 
+use proc_macro2::{Literal, TokenStream};
+use quote::ToTokens;
 use std::fmt;
 use syn::{BinOp, Error, Expr, Lit, RangeLimits, Result, UnOp};
 
@@ -21,6 +23,17 @@ impl fmt::Display for Value {
             Self::Int(value) => value.fmt(f),
             Self::Float(value) => value.fmt(f),
             Self::Text(value) => value.fmt(f),
+        }
+    }
+}
+
+impl ToTokens for Value {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        match self {
+            Self::Bool(value) => value.to_tokens(tokens),
+            Self::Int(value) => Literal::i64_unsuffixed(*value).to_tokens(tokens),
+            Self::Float(value) => Literal::f64_unsuffixed(*value).to_tokens(tokens),
+            Self::Text(value) => value.to_tokens(tokens),
         }
     }
 }

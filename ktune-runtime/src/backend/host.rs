@@ -1,8 +1,8 @@
 //! Plain Rust on the CPU.
 
 use super::{
-    Attached, Backend, Compiler, Device, DeviceInfo, DeviceKind, Guarded, Identity, Lab, Mark, Opener, Program, Region,
-    Unit,
+    Attached, Backend, Compiler, Device, DeviceInfo, DeviceKind, DeviceLimits, Guarded, Identity, Lab, Mark, Opener,
+    Program, Region, Unit,
 };
 use crate::{Element, Error, Result};
 use std::any::Any;
@@ -44,6 +44,11 @@ impl Attached for Host {
         Ok(Identity { name, architecture: std::env::consts::ARCH.to_owned(), vendor })
     }
 
+    fn limits(&self) -> Result<DeviceLimits> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(DeviceLimits { max_threads: cores, shared_bytes: 0, warp_size: 1, compute_units: cores })
+    }
+
     fn context_id(&self) -> [usize; 2] {
         [0, 0]
     }
@@ -69,7 +74,7 @@ impl Opener for Host {
             kind: DeviceKind::Cpu,
             driver: String::new(),
             uuid: String::new(),
-            compute_units: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
+            limits: Self.limits()?,
             memory_bytes: 0,
         }])
     }
@@ -127,7 +132,7 @@ impl Lab for Host {
         0
     }
 
-    fn limits(&self) -> String {
+    fn launch_limits(&self) -> String {
         String::new()
     }
 

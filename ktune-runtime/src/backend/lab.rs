@@ -1,6 +1,6 @@
 //! What a workload needs of a device beyond launching: opening it, raw memory, and a clock.
 
-use super::{Backend, Identity, Unit};
+use super::{Backend, DeviceLimits, Identity, Unit};
 use crate::{Element, Result};
 use std::any::Any;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub struct DeviceInfo {
     pub driver: String,
     /// The same for one piece of hardware through every backend, where the driver tells.
     pub uuid: String,
-    pub compute_units: u32,
+    pub limits: DeviceLimits,
     pub memory_bytes: u64,
 }
 
@@ -90,7 +90,7 @@ pub trait Lab: Send + Sync {
     /// How much must be written to empty the device's cache; 0 on a CPU.
     fn cache_bytes(&self) -> usize;
     /// The limits that a refused launch may have hit, as a phrase.
-    fn limits(&self) -> String;
+    fn launch_limits(&self) -> String;
     /// The kernel compiler's name and version.
     fn compiler(&self) -> String;
 }

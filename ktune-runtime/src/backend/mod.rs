@@ -44,9 +44,23 @@ pub struct Identity {
     pub vendor: String,
 }
 
+/// What `DEVICE` holds in a restriction.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct DeviceLimits {
+    /// In one block or work-group.
+    pub max_threads: usize,
+    /// The most shared or local memory that one block can ask for.
+    pub shared_bytes: usize,
+    /// 1 where the driver does not tell.
+    pub warp_size: usize,
+    pub compute_units: usize,
+}
+
 /// An owned hold on a device, through which kernels are built.
 pub trait Attached {
     fn identity(&self) -> Result<Identity>;
+    fn limits(&self) -> Result<DeviceLimits>;
     /// Equal for attachments that can share programs, for as long as such a program lives.
     fn context_id(&self) -> [usize; 2];
     /// Compiles `unit`, or loads `artifact` if another process has compiled it already.

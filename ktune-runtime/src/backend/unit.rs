@@ -30,10 +30,10 @@ impl Unit {
             .find(|line| line.contains("error"))
             .or(log.lines().next())
             .unwrap_or("the compiler gave no reason");
-        let rest = if log == first { String::new() } else { format!("\n{log}") };
+        let rest = log.strip_prefix(first).map_or_else(|| format!("\n{log}"), str::to_owned);
         crate::Error::caused_by(
             crate::error::Cause::Compile,
-            format!("`{}` does not compile: {first}{rest}", self.path),
+            format!("`{}` does not compile: {}{rest}", self.path, first.trim_start_matches("error: ")),
         )
     }
 }

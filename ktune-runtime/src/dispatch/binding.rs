@@ -5,7 +5,7 @@
 use super::Setting;
 use super::select::Selector;
 use crate::Result;
-use crate::backend::Attached;
+use crate::backend::{Attached, DeviceLimits};
 use crate::site::Site;
 use std::any::Any;
 use std::cell::RefCell;
@@ -50,6 +50,7 @@ pub struct Binding {
     settings: Vec<Setting<'static>>,
     defines: Vec<String>,
     selector: Selector,
+    pub(super) limits: DeviceLimits,
     pub(super) kernels: RefCell<Vec<Loaded>>,
     pub(super) device: Box<dyn Attached>,
 }
@@ -96,6 +97,7 @@ fn bind(
         settings: settings.iter().map(Setting::to_static).collect(),
         selector: Selector::new(site, backend, &device.identity()?, &defines),
         defines,
+        limits: device.limits()?,
         kernels: RefCell::default(),
         device,
     });

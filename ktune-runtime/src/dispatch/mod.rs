@@ -17,7 +17,7 @@ pub use select::Step;
 #[cfg(feature = "tuning")]
 pub(crate) use {binding::forget_bindings, kernel::forget_programs};
 
-use crate::backend::Backend;
+use crate::backend::{Backend, DeviceLimits};
 use crate::site::{Require, Site};
 use crate::{Error, Result};
 use binding::Binding;
@@ -40,24 +40,28 @@ pub fn enter<D: Backend>(
     device: &D,
     defines: &[Setting<'_>],
     key: &[i64],
-    require: Require<'_>,
+    require: impl Fn(usize, u64, &DeviceLimits) -> bool,
 ) -> Call<D> {
     #[cfg(feature = "tuning")]
     let mut span = None;
     let chosen = binding::find(site, D::NAME, device.token(), defines, &|| device.attach()).and_then(|binding| {
+        let require: Require<'_> = &|clause, config| require(clause, config, &binding.limits);
         let overridden = scope::overridden(site, require).transpose()?;
         #[cfg(feature = "tuning")]
-        let overridden = overridden.or_else(|| {
-            let visit = crate::worker::hook::Visit {
-                site,
-                backend: D::NAME,
-                queue: device.queue_id(),
-                defines: binding.defines(),
-                key,
-                require,
-            };
-            crate::worker::hook::intercept(&visit, &mut span)
-        });
+        let overridden = overridden
+            .map(Ok)
+            .or_else(|| {
+                let visit = crate::worker::hook::Visit {
+                    site,
+                    backend: D::NAME,
+                    queue: device.queue_id(),
+                    defines: binding.defines(),
+                    key,
+                    require,
+                };
+                crate::worker::hook::intercept(&visit, &mut span)
+            })
+            .transpose()?;
         let (config, step) = match overridden {
             Some(config) => (config, Step::Override),
             None => binding.selector().select(site, key, require)?,

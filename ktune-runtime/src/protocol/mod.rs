@@ -8,7 +8,7 @@ mod wire;
 
 pub use wire::{receive, send};
 
-use crate::backend::{DeviceInfo, DeviceKind, Identity, Unit};
+use crate::backend::{DeviceInfo, DeviceKind, DeviceLimits, Identity, Unit};
 use crate::site::Kind;
 use wire::{Wire, wire};
 
@@ -38,6 +38,14 @@ pub enum Request {
     Leave,
     /// Finds what the stop's call reaches, and the valid configurations of each.
     Survey,
+    /// Stays in the target's prologue for good, to answer `Allows`.
+    Consult {
+        target: TargetId,
+    },
+    /// Whether a configuration satisfies `require`.
+    Allows {
+        config: u64,
+    },
     /// Establishes what is right at this stop. The requests below need it.
     Reference,
     /// Runs the defaults again, to learn whether a candidate has damaged the worker.
@@ -84,6 +92,7 @@ pub enum Reply {
         input_digest: u64,
     },
     Passed,
+    Refused,
     Calibrated {
         timing: Timing,
     },
@@ -138,6 +147,8 @@ pub struct Target {
     pub kernels: Vec<(Unit, u64)>,
     /// The configurations that satisfy `require`, ascending.
     pub valid: Vec<u64>,
+    /// About how many do, if `valid` is only a sample.
+    pub estimate: Option<u64>,
     pub clauses: Vec<String>,
     /// Whether other calls might find other configurations valid.
     pub validity_varies: bool,
@@ -175,21 +186,23 @@ impl Failure {
 wire!(enum Request {
     0 Devices, 1 Compile { device, unit }, 2 Open { device }, 3 Enter { case }, 4 Leave, 5 Survey, 6 Reference, 7 Recheck,
     8 Check { candidate, inputs_too, artifacts }, 9 Calibrate { candidate, may_batch }, 10 Time { candidate, timing },
+    11 Consult { target }, 12 Allows { config },
 });
 wire!(enum Reply {
     0 Hello { backend, cases }, 1 Devices { devices }, 2 Artifact { bytes }, 3 Opened { compiler }, 4 Stopped, 5 CaseEnded,
     6 Surveyed { targets, failure }, 7 Referenced { is_explicit, input_digest }, 8 Passed, 9 Calibrated { timing },
-    10 Timed { seconds, gate_held }, 11 Compiling, 12 Compiled, 13 Failed { failure },
+    10 Timed { seconds, gate_held }, 11 Compiling, 12 Compiled, 13 Failed { failure }, 14 Refused,
 });
 wire!(enum FailureKind { 0 Wrong, 1 Compile, 2 Launch, 3 Crash, 4 Environment, 5 Workload });
 wire!(enum DeviceKind { 0 Gpu, 1 Accelerator, 2 Cpu, 3 Simulator });
 wire!(enum Kind { 0 Integer, 1 F32, 2 F64, 3 Bool, 4 Text });
 wire!(struct Failure { kind, message });
 wire!(struct TargetId { package, site, defines, key });
-wire!(struct Target { id, params, kernels, valid, clauses, validity_varies });
+wire!(struct Target { id, params, kernels, valid, estimate, clauses, validity_varies });
 wire!(struct ParamInfo { name, kind, values });
 wire!(struct Candidate { target, config });
 wire!(struct Timing { batch, repeats, gated });
 wire!(struct Unit { defines, path, entry, options, source });
 wire!(struct Identity { name, architecture, vendor });
-wire!(struct DeviceInfo { backend, index, identity, kind, driver, uuid, compute_units, memory_bytes });
+wire!(struct DeviceInfo { backend, index, identity, kind, driver, uuid, limits, memory_bytes });
+wire!(struct DeviceLimits { max_threads, shared_bytes, warp_size, compute_units });

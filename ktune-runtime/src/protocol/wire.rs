@@ -44,6 +44,16 @@ macro_rules! numbers {
 
 numbers!(u8 u32 u64 i64 f64);
 
+impl Wire for usize {
+    fn put(&self, bytes: &mut Vec<u8>) {
+        (*self as u64).put(bytes);
+    }
+
+    fn take(bytes: &mut &[u8]) -> Option<Self> {
+        u64::take(bytes)?.try_into().ok()
+    }
+}
+
 impl Wire for bool {
     fn put(&self, bytes: &mut Vec<u8>) {
         bytes.push(u8::from(*self));
@@ -61,7 +71,7 @@ impl Wire for String {
     }
 
     fn take(bytes: &mut &[u8]) -> Option<Self> {
-        let len = u64::take(bytes)?.try_into().ok()?;
+        let len = usize::take(bytes)?;
         Self::from_utf8(bytes.split_off(..len)?.to_vec()).ok()
     }
 }

@@ -26,6 +26,8 @@ pub struct Visit<'a> {
 pub struct Watch {
     /// Filled with every target that is reached.
     pub survey: Option<Vec<Target>>,
+    /// The worker stays in this target's prologue, and answers for its `require`.
+    pub consulted: Option<TargetId>,
     pub forced: Option<Candidate>,
     /// Times the forced target's visits.
     pub stopwatch: Option<Stopwatch>,
@@ -73,7 +75,7 @@ impl Drop for Span {
 }
 
 /// The configuration that this visit must use, if it is the one on trial.
-pub fn intercept(visit: &Visit<'_>, span: &mut Option<Span>) -> Option<u64> {
+pub fn intercept(visit: &Visit<'_>, span: &mut Option<Span>) -> Option<Result<u64>> {
     let mut state = state();
     let (_, queue) = state.device.filter(|(backend, _)| *backend == visit.backend)?;
     let watch = state.watch.as_mut()?;
@@ -98,13 +100,19 @@ pub fn intercept(visit: &Visit<'_>, span: &mut Option<Span>) -> Option<u64> {
         }
         return None;
     }
+    if watch.consulted.take_if(|target| visit.is(target)).is_some() {
+        drop(state);
+        survey::answer_for(visit);
+    }
     let config = watch.forced.as_ref().filter(|forced| visit.is(&forced.target))?.config;
     watch.was_forced = true;
-    if let Some(stopwatch) = &mut watch.stopwatch {
-        stopwatch.start();
-        *span = Some(Span);
+    drop(state);
+    // In a sampled space, only the first of a call's visits was asked.
+    if let Some(clause) = visit.site.broken_clause(config, visit.require) {
+        return Some(Err(Error::new(format!("a later call of the site breaks `{}`", clause.text))));
     }
-    Some(config)
+    *span = with_watch(|watch| watch.stopwatch.as_mut().map(Stopwatch::start)).flatten().map(|()| Span);
+    Some(Ok(config))
 }
 
 /// Builds `unit` from its artifact if the CLI sent one, and tells the CLI to switch time limits.

@@ -1,13 +1,10 @@
 //! Describes a site to the CLI, with the configurations that one call's arguments allow.
 
-use super::failure::guarded;
+use super::channel;
+use super::failure::{guarded, out_of_turn};
 use super::hook::Visit;
-use crate::protocol::{Failure, FailureKind, ParamInfo, Target, TargetId};
-use std::cell::Cell;
-use std::ops::ControlFlow;
-
-/// At 8 bytes each, a list that is still quick to make and send.
-const MOST_VALID: usize = 1 << 24;
+use crate::listing::{Listing, Prefix, Tree};
+use crate::protocol::{Failure, FailureKind, ParamInfo, Reply, Request, Target, TargetId};
 
 pub fn describe(visit: &Visit<'_>) -> Result<Target, Failure> {
     let site = visit.site;
@@ -17,6 +14,8 @@ pub fn describe(visit: &Visit<'_>) -> Result<Target, Failure> {
         unit.defines.truncate(site.defines.len());
         (unit, site.kernels[index].params)
     };
+    let listing =
+        valid(visit).map_err(|cause| Failure::new(FailureKind::Workload, format!("site `{}`: {cause}", site.name)))?;
     Ok(Target {
         id: TargetId {
             package: site.package.to_owned(),
@@ -30,8 +29,8 @@ pub fn describe(visit: &Visit<'_>) -> Result<Target, Failure> {
             .map(|param| ParamInfo { name: param.name.to_owned(), kind: param.kind, values: owned(param.values) })
             .collect(),
         kernels: (0..site.kernels.len()).map(template).collect(),
-        valid: valid(visit)
-            .map_err(|cause| Failure::new(FailureKind::Workload, format!("site `{}`: {cause}", site.name)))?,
+        valid: listing.configs,
+        estimate: listing.estimate,
         clauses: site.clauses.iter().map(|clause| clause.text.to_owned()).collect(),
         validity_varies: site.clauses.iter().any(|clause| clause.varies),
     })
@@ -40,30 +39,38 @@ pub fn describe(visit: &Visit<'_>) -> Result<Target, Failure> {
 /// A target that one call reaches twice keeps the configurations that suit both visits.
 pub fn add(targets: &mut Vec<Target>, target: Target) {
     match targets.iter_mut().find(|known| known.id == target.id) {
+        Some(_) if target.estimate.is_some() => {}
+        Some(known) if known.estimate.is_some() => *known = target,
         Some(known) => known.valid.retain(|config| target.valid.binary_search(config).is_ok()),
         None => targets.push(target),
     }
 }
 
-fn valid(visit: &Visit<'_>) -> Result<Vec<u64>, String> {
-    let (site, last_tested, mut valid) = (visit.site, Cell::new((0, 0)), Vec::new());
-    let require = |clause, config| {
-        last_tested.set((clause, config));
-        (visit.require)(clause, config)
-    };
-    let mut keep = |config| {
-        valid.push(config);
-        if valid.len() > MOST_VALID { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    };
-    match guarded(|| Ok(site.each_valid(&require, &mut keep))) {
-        Ok(ControlFlow::Continue(())) => Ok(valid),
-        Ok(ControlFlow::Break(())) => {
-            Err(format!("over {MOST_VALID} configurations are valid; list fewer values, or add to `require`"))
-        }
-        Err(panic) => {
-            let (clause, config) = last_tested.get();
-            let (clause, config) = (site.clauses[clause].text, site.describe(config));
-            Err(format!("`require({clause})` fails for {config}: {}; guard it with an earlier clause", panic.message))
-        }
+/// Answers `Allows` until the CLI ends the process.
+pub fn answer_for(visit: &Visit<'_>) -> ! {
+    channel::send(&Reply::Passed);
+    loop {
+        channel::answer(match channel::receive() {
+            Request::Allows { config } => guarded(|| {
+                Ok(visit.site.broken_clause(config, visit.require).map_or(Reply::Passed, |_| Reply::Refused))
+            }),
+            request => Err(out_of_turn(&request)),
+        });
     }
+}
+
+fn valid(visit: &Visit<'_>) -> Result<Listing, String> {
+    let (site, mut last_tested) = (visit.site, (0, 0));
+    let due: Vec<_> = (0..=site.params.len()).map(|fixed| site.clauses_due(fixed)).collect();
+    let admits = |prefix: Prefix| {
+        due[prefix.fixed].clone().all(|clause| {
+            last_tested = (clause, prefix.config);
+            (visit.require)(clause, prefix.config)
+        })
+    };
+    let counts: Vec<_> = site.params.iter().map(|param| param.values.len()).collect();
+    guarded(|| Ok(Tree::new(&counts, admits).list())).map_err(|panic| {
+        let (clause, config) = (site.clauses[last_tested.0].text, site.describe(last_tested.1));
+        format!("`require({clause})` fails for {config}: {}; guard it with an earlier clause", panic.message)
+    })
 }

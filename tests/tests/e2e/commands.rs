@@ -20,8 +20,8 @@ fn check_names_the_site_the_cause_and_the_command() {
 
     for (file, old, new, kind, phrases) in [
         ("src/main.rs", "y.fill(7)", "y.fill(8)", "stale", &["site `pace` is stale", "run `cargo ktune pace`"][..]),
-        ("src/main.rs", "[1, 2, 3]", "[1, 2, 3, 4]", "stale", &[]),
-        ("src/main.rs", "n = [2]", "n = [3]", "stale", &[]),
+        ("src/main.rs", "[1, 2, 3]", "[1, 3]", "stale", &[": its attribute or code changed", "builds ignore a winner"]),
+        ("src/main.rs", "n = [2]", "n = [3]", "stale", &[": its workload changed"]),
         (
             "src/main.rs",
             "#[ktune::tunable(params(V = [1, 2, 3]), key(n))]",
@@ -30,7 +30,10 @@ fn check_names_the_site_the_cause_and_the_command() {
             &["ktune/pace.toml is an orphan"],
         ),
         ("ktune/tuned.rs", "Int(2)", "Int(3)", "module", &["ktune/tuned.rs does not match", "run `cargo ktune merge`"]),
-        ("ktune/pace.toml", "V = 2", "V = 9", "unlisted", &["cannot run V=9"]),
+        ("ktune/pace.toml", "V = 2", "V = 9", "unlisted", &["does not list V = 9"]),
+        ("ktune/pace.toml", "V = 2", "V = '2'", "unlisted", &["does not list V = \"2\""]),
+        ("ktune/pace.toml", "{ n = 2", "{ m = 2", "unlisted", &["its `key` names {\"m\"}"]),
+        ("ktune/pace.toml", "\"host\"", "\"Host\"", "unlisted", &["`backend` must be one of"]),
         ("Cargo.toml", "publish = false", "exclude = [\"ktune\"]", "unpackaged", &["leaves ktune/tuned.rs out"]),
     ] {
         let original = project.read(file);
@@ -56,8 +59,11 @@ fn committed_files_survive_other_editors_and_edits_by_hand() {
     assert_eq!(project.committed(), before);
     assert_eq!(project.run_release(""), "double: V=2 (tuned on this device)");
 
-    project.replace("ktune/double.toml", "V = 2 }", "V=3}  # pinned");
+    project.replace("ktune/double.toml", "V = 2 }", "V=3}  # for now\r\npinned = true");
+    project.ktune("show").succeeds().says(&["does not match the TOML files"]);
+    project.ktune("verify").fails(1, &["not what ships"]);
     project.ktune("merge").succeeds().says(&["Wrote ktune/tuned.rs"]);
+    assert_eq!(project.json("").succeeds().says(&["no file changed"]).winner(), 3);
     assert_eq!(project.run_release(""), "double: V=3 (tuned on this device)");
 
     let module = project.read("ktune/tuned.rs");

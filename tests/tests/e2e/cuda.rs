@@ -149,7 +149,7 @@ fn every_cuda_kernel_in_the_repository_compiles_to_a_cubin() {
         kind: DeviceKind::Gpu,
         driver: String::new(),
         uuid: String::new(),
-        compute_units: 0,
+        limits: Default::default(),
         memory_bytes: 0,
     };
     let compile = <std::sync::Arc<cudarc::driver::CudaStream>>::compiler(&device).unwrap();

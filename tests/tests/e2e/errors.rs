@@ -58,6 +58,7 @@ fn mistakes_on_the_command_line_are_named() {
     let project = Project::host("usage", PACE_SITE);
     for (args, phrase) in [
         ("pase", "did you mean `pace`?"),
+        ("chek", "did you mean `check`?"),
         ("-p usag", "did you mean `usage`?"),
         ("--timeout 3", "a number and a unit"),
         ("--strategy genius", "brute_force"),

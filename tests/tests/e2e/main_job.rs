@@ -60,6 +60,12 @@ fn the_next_build_runs_the_winner_and_follows_the_kernel() {
     assert_eq!(project.run_release(""), "double: V=3 (tuned on this device)");
     assert_eq!(project.run_release("77"), "double: V=3 (tuned on this device, for another key)");
 
+    std::fs::rename(project.root.join("ktune"), project.root.join("aside")).unwrap();
+    assert_eq!(project.run_release(""), "double: V=1 (the default)");
+    std::fs::rename(project.root.join("aside"), project.root.join("ktune")).unwrap();
+    assert_eq!(project.run_release(""), "double: V=3 (tuned on this device)");
+    assert!(!project.cargo("build --release").succeeds().stderr.contains("Compiling main-job"));
+
     project.write("kernels/pace.h", format!("#define PACE {}", slow_unless(2)));
     project.ktune("check").fails(1, &["stale", "kernels/pace.h"]);
     assert_eq!(project.json("").succeeds().winner(), 2);

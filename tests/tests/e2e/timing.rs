@@ -24,14 +24,18 @@ fn a_site_that_waits_for_the_device_is_timed_without_the_gate() {
 }
 
 #[test]
+fn a_driver_with_no_thread_of_its_own_is_timed_too() {
+    let mut project = Project::opencl("one-thread", &double_site(), &double_kernel(&slow_unless(3)));
+    project.set("POCL_DEVICES", "basic");
+    assert_eq!(project.json("").succeeds().winner(), 3);
+}
+
+#[test]
 fn a_call_below_the_clocks_resolution_is_batched() {
     let source = "#[ktune::tunable(params(V = [1, 2]))]\nfn tiny() -> usize { V.min(1) }
 #[ktune::workload]\nfn tune_tiny(t: &ktune::Tuner<ktune::Host>) -> ktune::Result { t.tune(&mut 0, |y| *y = tiny()) }";
-    let run = Project::host("tiny", source)
-        .json("--verbose --samples 7")
-        .succeeds()
-        .says(&["each sample is the mean of 1 x "]);
-    assert!(!run.stderr.contains("of 1 x 1 calls"), "{run}");
+    let run = Project::host("tiny", source).json("--verbose --samples 7").succeeds().says(&["Timing in batches of "]);
+    assert!(!run.stderr.contains("batches of 1,"), "{run}");
     for trial in run.events("trial") {
         let samples = trial["samples_ms"].as_array().unwrap();
         assert!(samples.len() == 7 && samples.iter().all(|sample| sample.as_f64() > Some(0.0)), "{trial}");

@@ -1,9 +1,15 @@
 //! Every valid configuration, in the order of the lists.
 
-use super::{InOrder, Settings, Strategy};
-use crate::error::Result;
-use crate::space::Space;
+use super::{Entry, InOrder};
 
-pub fn start(space: &Space, _: Settings<'_>) -> Result<Box<dyn Strategy>> {
-    Ok(Box::new(InOrder(Vec::from(space.valid()).into_iter())))
-}
+pub const ENTRY: Entry = Entry::new("brute_force", &[], |setup| {
+    let (space, planned) = (setup.space, setup.budget.unwrap_or(usize::MAX));
+    Ok(if space.is_sampled() {
+        Box::new(InOrder {
+            order: (space.baseline()..space.total()).filter(move |&config| space.allows(config)),
+            planned,
+        })
+    } else {
+        Box::new(InOrder { order: (0..space.listed().len()).map(move |place| space.listed()[place]), planned })
+    })
+});

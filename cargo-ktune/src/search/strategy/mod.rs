@@ -1,78 +1,140 @@
 //! What to try next. A strategy knows the space and the results, and nothing of devices.
 
 mod auto;
+mod basinhopping;
+mod bayes_opt;
 mod brute_force;
+mod diff_evo;
+mod dual_annealing;
+mod external;
+mod firefly_algorithm;
+mod genetic_algorithm;
+mod greedy_ils;
+mod hill_climbing;
+mod minimize;
+mod options;
+mod pso;
 mod random_sample;
+mod simulated_annealing;
+mod walk;
+
+pub use options::Options;
 
 use crate::error::{Exit, Result};
 use crate::space::{Config, Space};
 use crate::ui::did_you_mean;
+use options::Knob;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use std::sync::Arc;
 
 /// Batch ask and tell: several proposals may be out at once, so that they can compile ahead.
 pub trait Strategy {
     /// Up to `most` configurations. None ends the search, once all earlier ones have been told.
-    fn ask(&mut self, most: usize) -> Vec<Config>;
+    fn ask(&mut self, most: usize) -> Result<Vec<Config>>;
     /// A configuration's time in milliseconds, or `None` if it failed. It need not have been asked for.
     fn tell(&mut self, config: Config, time: Option<f64>);
-    /// About how many configurations it will ask for.
+    /// About how many configurations it will have tried by its end, as far as it knows by now.
     fn planned(&self) -> usize;
 }
 
-/// What the command line says to a strategy.
-#[derive(Clone, Copy)]
-pub struct Settings<'a> {
-    pub name: &'a str,
-    pub options: &'a [(String, String)],
+/// Times from another case, device, version or tuner. They steer a search, and prove nothing.
+pub type Hint = Vec<(Config, Option<f64>)>;
+
+/// All that a strategy starts from.
+#[derive(Clone)]
+pub struct Setup {
+    pub space: Arc<Space>,
+    pub options: Options,
     pub seed: u64,
-    /// Whether the user has limited evaluations or time.
-    pub has_budget: bool,
+    /// The most evaluations, `usize::MAX` if only time or patience limits them. With none, the strategy ends by itself.
+    pub budget: Option<usize>,
+    /// Where to begin. The search tries it first.
+    pub start: Option<Config>,
+    pub hints: Vec<Hint>,
+    /// How many candidates can be prepared at once.
+    pub parallel: usize,
 }
 
-struct Entry {
-    name: &'static str,
-    options: &'static [&'static str],
-    start: fn(&Space, Settings<'_>) -> Result<Box<dyn Strategy>>,
+pub struct Entry {
+    pub name: &'static str,
+    pub knobs: &'static [Knob],
+    /// Whether it goes on from whatever it is told first. Others resume by taking the same path again.
+    pub builds_on_history: bool,
+    start: fn(Setup) -> Result<Box<dyn Strategy>>,
 }
 
 const STRATEGIES: &[Entry] = &[
-    Entry { name: "auto", options: &[], start: auto::start },
-    Entry { name: "brute_force", options: &[], start: brute_force::start },
-    Entry { name: "random_sample", options: &["fraction"], start: random_sample::start },
+    auto::ENTRY,
+    brute_force::ENTRY,
+    random_sample::ENTRY,
+    genetic_algorithm::ENTRY,
+    diff_evo::ENTRY,
+    pso::ENTRY,
+    firefly_algorithm::ENTRY,
+    simulated_annealing::ENTRY,
+    dual_annealing::ENTRY,
+    basinhopping::ENTRY,
+    minimize::ENTRY,
+    greedy_ils::ENTRY,
+    hill_climbing::GREEDY_MLS,
+    hill_climbing::ORDERED_GREEDY_MLS,
+    hill_climbing::MLS,
+    bayes_opt::ENTRY,
+    external::ENTRY,
 ];
 
 pub fn names() -> Vec<&'static str> {
     STRATEGIES.iter().map(|entry| entry.name).collect()
 }
 
-impl Settings<'_> {
-    pub fn start(self, space: &Space) -> Result<Box<dyn Strategy>> {
-        let entry = STRATEGIES.iter().find(|entry| entry.name == self.name);
-        let entry = entry.ok_or_else(|| {
-            Exit::Usage.error(format!("no strategy `{}`; {}", self.name, did_you_mean(self.name, names())))
-        })?;
-        if let Some((unknown, _)) = self.options.iter().find(|(option, _)| !entry.options.contains(&option.as_str())) {
-            let choices = did_you_mean(unknown, entry.options.iter().copied());
-            return Err(Exit::Usage.error(format!("the strategy `{}` has no option `{unknown}`; {choices}", self.name)));
-        }
-        (entry.start)(space, self)
+impl Entry {
+    const fn new(name: &'static str, knobs: &'static [Knob], start: fn(Setup) -> Result<Box<dyn Strategy>>) -> Self {
+        Self { name, knobs, builds_on_history: false, start }
     }
 
-    fn option(&self, name: &str) -> Option<&str> {
-        self.options.iter().rev().find(|(option, _)| option == name).map(|(_, value)| value.as_str())
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let unknown = || Exit::Usage.error(format!("no strategy `{name}`; {}", did_you_mean(name, names())));
+        STRATEGIES.iter().find(|entry| entry.name == name).ok_or_else(unknown)
+    }
+}
+
+impl Setup {
+    pub fn new(space: &Arc<Space>, options: &Options, seed: u64) -> Self {
+        Self {
+            space: space.clone(),
+            options: options.clone(),
+            seed,
+            budget: None,
+            start: None,
+            hints: Vec::new(),
+            parallel: 1,
+        }
+    }
+
+    pub fn begin(self) -> Result<Box<dyn Strategy>> {
+        (self.options.entry.start)(self)
+    }
+
+    fn rng(&self) -> ChaCha8Rng {
+        ChaCha8Rng::seed_from_u64(self.seed)
     }
 }
 
 /// A strategy whose order is fixed before any result is known.
-struct InOrder(std::vec::IntoIter<Config>);
+struct InOrder<I> {
+    order: I,
+    planned: usize,
+}
 
-impl Strategy for InOrder {
-    fn ask(&mut self, most: usize) -> Vec<Config> {
-        self.0.by_ref().take(most).collect()
+impl<I: Iterator<Item = Config>> Strategy for InOrder<I> {
+    fn ask(&mut self, most: usize) -> Result<Vec<Config>> {
+        Ok(self.order.by_ref().take(most).collect())
     }
 
     fn tell(&mut self, _: Config, _: Option<f64>) {}
 
     fn planned(&self) -> usize {
-        self.0.len()
+        self.planned
     }
 }

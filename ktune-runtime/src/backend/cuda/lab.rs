@@ -1,6 +1,6 @@
 //! Opens CUDA devices for workloads.
 
-use super::{MOST_SHARED_BYTES, identity, nvrtc};
+use super::{MOST_SHARED_BYTES, identity, limits, nvrtc};
 use crate::backend::{Backend, Compiler, DeviceInfo, DeviceKind, Guarded, Lab, Mark, Opener, Region};
 use crate::error::Cause;
 use crate::tuner::{self, Output};
@@ -47,7 +47,7 @@ fn describe(index: u32) -> Result<DeviceInfo> {
         kind: DeviceKind::Gpu,
         driver: format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
         uuid: format!("{:032x}", u128::from_be_bytes(uuid)),
-        compute_units: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
+        limits: limits(attribute)?,
         // SAFETY: `device` came from the driver.
         memory_bytes: unsafe { raw::device::total_mem(device)? } as u64,
     })
@@ -200,7 +200,7 @@ impl Lab for Stream {
         self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)
     }
 
-    fn limits(&self) -> String {
+    fn launch_limits(&self) -> String {
         let threads = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
         let registers = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
         let bytes = self.attribute(MOST_SHARED_BYTES);

@@ -3,11 +3,11 @@
 mod lab;
 mod nvrtc;
 
-use super::{AsDevice, Attached, Backend, Device, Identity, Program, Unit};
+use super::{AsDevice, Attached, Backend, Device, DeviceLimits, Identity, Program, Unit};
 use crate::Result;
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as MOST_SHARED_BYTES;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as DYNAMIC_SHARED_BYTES;
-use cudarc::driver::{CudaContext, CudaFunction, CudaStream};
+use cudarc::driver::{CudaContext, CudaFunction, CudaStream, DriverError, sys::CUdevice_attribute as Attribute};
 use cudarc::nvrtc::Ptx;
 use std::any::Any;
 use std::sync::Arc;
@@ -52,6 +52,10 @@ impl Attached for Arc<CudaContext> {
         Ok(identity(self.name()?, self.compute_capability()?))
     }
 
+    fn limits(&self) -> Result<DeviceLimits> {
+        limits(|attribute| self.attribute(attribute))
+    }
+
     fn context_id(&self) -> [usize; 2] {
         [self.cu_ctx() as usize, 0]
     }
@@ -79,4 +83,13 @@ impl Program for CudaFunction {
 
 fn identity(name: String, (major, minor): (i32, i32)) -> Identity {
     Identity { name, architecture: format!("sm_{major}{minor}"), vendor: "NVIDIA".to_owned() }
+}
+
+fn limits(attribute: impl Fn(Attribute) -> Result<i32, DriverError>) -> Result<DeviceLimits> {
+    Ok(DeviceLimits {
+        max_threads: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as usize,
+        shared_bytes: attribute(MOST_SHARED_BYTES)? as usize,
+        warp_size: attribute(Attribute::CU_DEVICE_ATTRIBUTE_WARP_SIZE)? as usize,
+        compute_units: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+    })
 }

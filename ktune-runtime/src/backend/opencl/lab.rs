@@ -1,6 +1,6 @@
 //! Opens OpenCL devices for workloads.
 
-use super::{ClDevice, Queue, identity};
+use super::{ClDevice, Queue, identity, limits};
 use crate::backend::{Backend, Compiler, DeviceInfo, DeviceKind, Guarded, Lab, Mark, Opener, Region};
 use crate::error::Cause;
 use crate::tuner::{self, Output};
@@ -73,7 +73,7 @@ impl Opener for CommandQueue {
                 kind: kind(&device)?,
                 driver: device.driver_version()?,
                 uuid: uuid.map(|bytes| format!("{:032x}", u128::from_be_bytes(bytes))).unwrap_or_default(),
-                compute_units: device.max_compute_units()?,
+                limits: limits(&device)?,
                 memory_bytes: device.global_mem_size()?,
             })
         };
@@ -206,8 +206,13 @@ impl Lab for Queue {
     }
 
     fn close_gate(&self) -> Result<Option<Box<dyn FnOnce() + Send>>> {
-        // A simulator runs commands only while the host waits for them, so it has no gaps to hide.
-        if kind(&self.device)? == DeviceKind::Simulator {
+        // A simulator runs commands only while the host waits for them, so it has no gaps to hide. PoCL's
+        // single-threaded driver runs them on the thread that opens the gate, and deadlocks there.
+        let name = self.device.name()?;
+        if kind(&self.device)? == DeviceKind::Simulator
+            || name.starts_with("basic-")
+            || name.starts_with("cpu-minimal-")
+        {
             return Ok(None);
         }
         let gate = enqueued(create_user_event(self.context.get()))?;
@@ -226,7 +231,7 @@ impl Lab for Queue {
         }
     }
 
-    fn limits(&self) -> String {
+    fn launch_limits(&self) -> String {
         let (items, bytes) =
             (self.device.max_work_group_size().unwrap_or(0), self.device.local_mem_size().unwrap_or(0));
         format!("the device's limits are {items} work-items and {bytes} bytes of local memory in a group")

@@ -2,7 +2,7 @@
 
 mod lab;
 
-use super::{AsDevice, Attached, Backend, Device, Identity, Program, Unit};
+use super::{AsDevice, Attached, Backend, Device, DeviceLimits, Identity, Program, Unit};
 use crate::{Error, Result};
 use opencl3::command_queue::{CommandQueue, retain_command_queue};
 use opencl3::context::{Context, context::retain_context};
@@ -90,6 +90,10 @@ impl Attached for Queue {
         identity(&self.device)
     }
 
+    fn limits(&self) -> Result<DeviceLimits> {
+        limits(&self.device)
+    }
+
     fn context_id(&self) -> [usize; 2] {
         [self.context.get() as usize, self.device.id() as usize]
     }
@@ -139,4 +143,16 @@ fn identity(device: &ClDevice) -> Result<Identity> {
         name.split(':').next().filter(|name| name.starts_with("gfx")).map(str::to_owned)
     };
     Ok(Identity { name, architecture: architecture.unwrap_or_default(), vendor: device.vendor()?.trim().to_owned() })
+}
+
+fn limits(device: &ClDevice) -> Result<DeviceLimits> {
+    let extensions = device.extensions()?;
+    let nvidia = extensions.contains("cl_nv_device_attribute_query").then(|| device.wrap_size_nv());
+    let amd = || extensions.contains("cl_amd_device_attribute_query").then(|| device.wavefront_width_amd());
+    Ok(DeviceLimits {
+        max_threads: device.max_work_group_size()?,
+        shared_bytes: device.local_mem_size()? as usize,
+        warp_size: nvidia.or_else(amd).and_then(|size| size.ok()).map_or(1, |size| size.max(1) as usize),
+        compute_units: device.max_compute_units()? as usize,
+    })
 }

@@ -72,6 +72,10 @@ impl Stop<'_> {
                     self.run(Watch { survey: Some(Vec::new()), ..Watch::default() }, Self::call_afresh);
                 Ok(Reply::Surveyed { targets: watch.survey.unwrap_or_default(), failure: outcome.err() })
             }
+            Request::Consult { target } => {
+                self.run(Watch { consulted: Some(target), ..Watch::default() }, Self::call_afresh).0?;
+                Err(unsteady())
+            }
             Request::Reference => {
                 self.establish_reference()?;
                 Ok(Reply::Referenced { is_explicit: self.explicit.is_some(), input_digest: self.input_digest })
@@ -108,12 +112,9 @@ impl Stop<'_> {
         let outcome = match (watch.failure.take(), called) {
             (Some(failure), _) => Err(failure),
             (None, Err(failure)) if failure.kind == FailureKind::Launch && is_about_limits(&failure.message) => {
-                Err(Failure::new(failure.kind, format!("{}; {}", failure.message, self.lab.limits())))
+                Err(Failure::new(failure.kind, format!("{}; {}", failure.message, self.lab.launch_limits())))
             }
-            (None, Ok(())) if watch.forced.is_some() && !watch.was_forced => Err(Failure::new(
-                FailureKind::Workload,
-                "the tuned call must reach the same sites, with the same keys, every time it runs",
-            )),
+            (None, Ok(())) if watch.forced.is_some() && !watch.was_forced => Err(unsteady()),
             (None, called) => called,
         };
         if let (Ok(()), Some(candidate)) = (&outcome, &watch.forced) {
@@ -130,6 +131,13 @@ impl Stop<'_> {
             self.builds = 0;
         }
     }
+}
+
+fn unsteady() -> Failure {
+    Failure::new(
+        FailureKind::Workload,
+        "the tuned call must reach the same sites, with the same keys, every time it runs",
+    )
 }
 
 fn forcing(candidate: &Candidate) -> Watch {

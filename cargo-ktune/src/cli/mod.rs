@@ -1,5 +1,9 @@
 //! The command line.
 
+mod offline;
+
+pub use offline::{ConvertArgs, HypertuneArgs, ReplayArgs, SpaceArgs};
+
 use crate::evaluate::DeviceFilter;
 use crate::search::strategy;
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
@@ -46,6 +50,14 @@ pub enum Command {
     },
     /// Pack all that tuning needs into one file, for a machine with a GPU but no cargo
     Archive(ArchiveArgs),
+    /// Count a job's configurations, and what each restriction removes
+    Space(SpaceArgs),
+    /// Run strategies on recorded searches, with no device, and compare them
+    Replay(ReplayArgs),
+    /// Write a recording as a Kernel Tuner cache, T4 or CSV
+    Convert(ConvertArgs),
+    /// Search a strategy's own options on recordings
+    Hypertune(HypertuneArgs),
 }
 
 #[derive(Args)]
@@ -74,18 +86,8 @@ pub struct TuneArgs {
     /// How to search
     #[arg(long, value_name = "NAME", default_value = "auto", value_parser = strategy::names())]
     pub strategy: String,
-    /// An option of the strategy, such as fraction=0.1 for random_sample
-    #[arg(long, value_name = "K=V", value_parser = assignment)]
-    pub strategy_option: Vec<(String, String)>,
-    /// The most configurations to try, for each site and case
-    #[arg(long, value_name = "N", value_parser = positive)]
-    pub max_evals: Option<NonZeroUsize>,
-    /// The longest to search, shared between all sites and cases
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    pub time_limit: Option<Duration>,
-    /// Seeds the strategy
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
+    #[command(flatten)]
+    pub search: SearchArgs,
     /// Time every candidate exactly this often [default: once for a clear loser, up to five times]
     #[arg(long, value_name = "N", value_parser = positive)]
     pub samples: Option<NonZeroUsize>,
@@ -101,6 +103,34 @@ pub struct TuneArgs {
     /// Write what changed to this file, as Markdown
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct SearchArgs {
+    /// An option of the strategy, such as fraction=0.1 for random_sample
+    #[arg(long, value_name = "K=V", value_parser = assignment)]
+    pub strategy_option: Vec<(String, String)>,
+    /// The most configurations to try, for each site and case
+    #[arg(long, value_name = "N", value_parser = positive)]
+    pub max_evals: Option<NonZeroUsize>,
+    /// The longest to search, shared between all sites and cases
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub time_limit: Option<Duration>,
+    /// The largest share of each space to try, such as 0.1
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    pub max_fraction: Option<f64>,
+    /// Stop after this many trials in a row with no new best
+    #[arg(long, value_name = "N", value_parser = positive)]
+    pub patience: Option<NonZeroUsize>,
+    /// Where the strategy begins, such as BLOCK=128,TILE=4
+    #[arg(long, value_name = "K=V", value_delimiter = ',', value_parser = assignment)]
+    pub start: Vec<(String, String)>,
+    /// A recording whose times steer `auto`; nothing in it counts until it is measured here. May be repeated
+    #[arg(long, value_name = "RECORDING")]
+    pub hint: Vec<PathBuf>,
+    /// Seeds the strategy
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
 }
 
 #[derive(Args)]
@@ -167,6 +197,9 @@ pub struct CargoArgs {
     /// Both --locked and --offline
     #[arg(long, global = true)]
     pub frozen: bool,
+    /// Changes nothing: the tuning build is always optimised
+    #[arg(long, global = true, hide = true)]
+    pub release: bool,
     /// Work from this unpacked archive, not from a cargo project; the archive's own script passes it
     #[arg(long, value_name = "DIR", global = true, hide = true)]
     pub from_archive: Option<PathBuf>,
@@ -238,6 +271,10 @@ fn duration(text: &str) -> Result<Duration, String> {
 
 fn positive(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().map_err(|_| "it must be a whole number, 1 or more")
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| *share > 0.0 && *share <= 1.0).ok_or("it must be above 0 and at most 1")
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {

@@ -1,0 +1,143 @@
+//! Walks an expression's tree.
+
+use super::operators::Arithmetic;
+use super::parser::{Clause, Node};
+use super::{MOST_ITEMS, Outcome, Value, too_long};
+
+/// Each value that is made costs its weight.
+const MOST_WORK: usize = 16 * MOST_ITEMS;
+
+struct Evaluation<'a> {
+    params: &'a [Value],
+    locals: Vec<Value>,
+    work: usize,
+}
+
+pub fn value(root: &Node, params: &[Value]) -> Outcome {
+    Evaluation { params, locals: Vec::new(), work: 0 }.value(root)
+}
+
+/// The value as an integer, if nothing but integers and bools went into it.
+#[inline]
+pub fn integer(node: &Node, params: &[Option<i64>]) -> Option<i64> {
+    match node {
+        Node::Constant(value) => value.integer(),
+        Node::Param(place) => params[*place],
+        _ => compound_integer(node, params),
+    }
+}
+
+fn compound_integer(node: &Node, params: &[Option<i64>]) -> Option<i64> {
+    let of = |node| integer(node, params);
+    match node {
+        Node::Arithmetic(first, rest) => {
+            rest.iter().try_fold(of(first)?, |left, (operator, right)| operator.on_integers(left, of(right)?))
+        }
+        Node::Compare(first, rest) => {
+            let mut left = of(first)?;
+            for (comparison, right) in rest {
+                let right = of(right)?;
+                if !comparison.accepts(std::mem::replace(&mut left, right).cmp(&right))? {
+                    return Some(0);
+                }
+            }
+            Some(1)
+        }
+        Node::FirstThatIs(truth, operands) => {
+            let (last, earlier) = operands.split_last()?;
+            earlier
+                .iter()
+                .map(of)
+                .find(|value| value.is_none_or(|value| (value != 0) == *truth))
+                .unwrap_or_else(|| of(last))
+        }
+        Node::Not(operand) => Some(i64::from(of(operand)? == 0)),
+        Node::Negate(operand) => of(operand)?.checked_neg(),
+        _ => None,
+    }
+}
+
+impl Evaluation<'_> {
+    fn value(&mut self, node: &Node) -> Outcome {
+        let value = match node {
+            Node::Constant(value) => value.clone(),
+            Node::Param(place) => self.params[*place].clone(),
+            Node::Local(place) => self.locals[*place].clone(),
+            Node::List(items) => Value::List(self.each(items)?.into()),
+            Node::Call(builtin, arguments) => builtin(&self.each(arguments)?)?,
+            Node::Not(operand) => Value::Bool(!self.value(operand)?.is_true()),
+            Node::Negate(operand) => Arithmetic::Subtract.apply(&Value::Int(0), &self.value(operand)?)?,
+            Node::Arithmetic(first, rest) => rest.iter().try_fold(self.value(first)?, |left, (operator, right)| {
+                let result = operator.apply(&left, &self.value(right)?)?;
+                self.paid(result)
+            })?,
+            Node::Compare(first, rest) => {
+                let mut left = self.value(first)?;
+                for (comparison, right) in rest {
+                    let right = self.value(right)?;
+                    if !comparison.holds(&left, &right)? {
+                        return Ok(Value::Bool(false));
+                    }
+                    left = right;
+                }
+                Value::Bool(true)
+            }
+            Node::FirstThatIs(truth, operands) => operands.iter().try_fold(Value::Bool(!truth), |found, operand| {
+                if found.is_true() == *truth { Ok(found) } else { self.value(operand) }
+            })?,
+            Node::Choose(parts) => {
+                let holds = self.value(&parts[0])?.is_true();
+                self.value(&parts[if holds { 1 } else { 2 }])?
+            }
+            Node::Index(parts) => {
+                let items = self.value(&parts[0])?.items()?;
+                let index = self.value(&parts[1])?.integer().ok_or("an index is not an integer")?;
+                let place = usize::try_from(if index < 0 { index + items.len() as i64 } else { index });
+                place
+                    .ok()
+                    .and_then(|place| items.get(place))
+                    .ok_or_else(|| format!("a list of {} has no item {index}", items.len()))?
+                    .clone()
+            }
+            Node::Comprehension(item, clauses) => {
+                let mut items = Vec::new();
+                self.comprehend(item, clauses, &mut items)?;
+                Value::List(items.into())
+            }
+        };
+        self.paid(value)
+    }
+
+    fn paid(&mut self, value: Value) -> Outcome {
+        let weight = value.weight();
+        self.work += weight;
+        match self.work {
+            _ if weight > MOST_ITEMS + 1 => Err(too_long()),
+            ..=MOST_WORK => Ok(value),
+            _ => Err(format!("it takes over {MOST_WORK} steps")),
+        }
+    }
+
+    fn each(&mut self, nodes: &[Node]) -> Outcome<Vec<Value>> {
+        nodes.iter().map(|node| self.value(node)).collect()
+    }
+
+    fn comprehend(&mut self, item: &Node, clauses: &[Clause], items: &mut Vec<Value>) -> Outcome<()> {
+        match clauses.split_first() {
+            None if items.len() == MOST_ITEMS => return Err(too_long()),
+            None => items.push(self.value(item)?),
+            Some((Clause::If(condition), rest)) if self.value(condition)?.is_true() => {
+                self.comprehend(item, rest, items)?
+            }
+            Some((Clause::If(_), _)) => {}
+            Some((Clause::For(list), rest)) => {
+                for value in self.value(list)?.items()?.iter() {
+                    self.locals.push(value.clone());
+                    self.comprehend(item, rest, items)?;
+                    self.locals.pop();
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! ktune's own journals, which hold a search for each case and each version of the source.
+
+use super::{About, Entry, Record, Searches, text_of};
+use crate::journal::{Parsed, parse_line};
+use crate::select::statistics::median;
+use crate::space::Values;
+use std::collections::HashMap;
+
+pub fn is_journal(text: &str) -> bool {
+    text.lines().take(10).any(|line| line.starts_with("{\"ktune_journal\"") || line.starts_with("{\"context\""))
+}
+
+/// The latest search of each case.
+pub fn searches(text: &str) -> Result<Searches, String> {
+    let (mut contexts, mut damage) = (HashMap::<String, (usize, About, Vec<Entry>)>::new(), None);
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+        match parse_line(line.as_bytes()).map_err(|cause| format!("line {number}: {cause}"))? {
+            Parsed::Header => {}
+            Parsed::Search { context, about } => {
+                let object = |name: &str| about[name].as_object().cloned().unwrap_or_default();
+                let case: Values = object("defines").into_iter().chain(object("case")).collect();
+                contexts.entry(context).or_default().1 = About {
+                    device: text_of(&about["device"]),
+                    kernel: text_of(&about["site"]),
+                    case,
+                    ..About::default()
+                };
+            }
+            Parsed::Trial { context, config, verdict, .. } => {
+                let (failure, samples) =
+                    verdict.map_or_else(|fault| (Some(fault.status), Vec::new()), |samples| (None, samples));
+                let (latest, _, entries) = contexts.entry(context).or_default();
+                *latest = number;
+                let record = Record::new(failure, Some(median(&samples)));
+                entries.push(Entry::Trial(config, Record { samples, ..record }));
+            }
+            Parsed::Damaged => damage = damage.or(Some(format!("line {number} is damaged"))),
+        }
+    }
+    let mut by_age: Vec<_> = contexts.into_values().filter(|(.., entries)| !entries.is_empty()).collect();
+    by_age.sort_by_key(|(latest, ..)| *latest);
+    let mut searches: Vec<(About, _)> = Vec::new();
+    for (_, about, entries) in by_age {
+        searches.retain(|(older, _)| {
+            (&older.case, &older.kernel, &older.device) != (&about.case, &about.kernel, &about.device)
+        });
+        searches.push((about, entries));
+    }
+    Ok((searches, damage))
+}

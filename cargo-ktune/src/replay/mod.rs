@@ -1,0 +1,123 @@
+//! Runs strategies on recordings, through the same search as live tuning, and scores them.
+
+mod hypertune;
+mod score;
+
+pub use hypertune::Hypertuning;
+pub use score::Curve;
+
+use crate::error::Result;
+use crate::evaluate::{Depth, Evaluator, Fault, Status, Verdict};
+use crate::recording::Recording;
+use crate::search::strategy::Setup;
+use crate::search::{self, Budget, Log, Trial};
+use crate::space::Config;
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// One strategy on one recording.
+#[derive(Clone)]
+pub struct Replay<'a> {
+    pub recording: &'a Recording,
+    pub setup: Setup,
+    pub budget: Budget,
+    /// In simulated time.
+    pub time_limit: Option<Duration>,
+}
+
+/// What one repeat tried, in order.
+pub struct Run {
+    pub tried: Vec<Config>,
+    /// The real time that it took, nearly all of which is the strategy's.
+    pub thinking: Duration,
+}
+
+/// A device that answers from the recording, and only about what it is asked.
+struct Player<'a> {
+    recording: &'a Recording,
+    lookahead: usize,
+}
+
+impl Evaluator for Player<'_> {
+    fn lookahead(&self) -> usize {
+        self.lookahead
+    }
+
+    fn announce(&mut self, _: Config) {}
+
+    fn settle(&mut self) {}
+
+    fn check(&mut self, config: Config, _: Depth) -> Result<Verdict> {
+        Ok(self.sample(config)?.map(drop))
+    }
+
+    fn sample(&mut self, config: Config) -> Result<Verdict<f64>> {
+        let time = self.recording.record(config).map_or(Err(Status::LaunchError), |record| record.time);
+        Ok(time.map_err(|status| Fault::new(status, "as recorded")))
+    }
+
+    fn is_shared(&self) -> bool {
+        false
+    }
+}
+
+struct Tape<'a> {
+    recording: &'a Recording,
+    tried: Vec<Config>,
+    milliseconds_left: f64,
+}
+
+impl Log for Tape<'_> {
+    fn recall(&self, _: Config) -> Option<Verdict<Vec<f64>>> {
+        None
+    }
+
+    fn report(&mut self, trial: &Trial, _: usize) -> Result {
+        self.tried.push(trial.config);
+        self.milliseconds_left -= self.recording.record(trial.config).map_or(0.0, |record| record.cost());
+        Ok(())
+    }
+
+    fn has_time(&self) -> bool {
+        self.milliseconds_left > 0.0
+    }
+}
+
+impl Replay<'_> {
+    /// Each repeat has the next seed. They run on `threads`, which changes no result.
+    pub fn repeats(&self, count: usize, threads: Option<NonZeroUsize>) -> Result<Vec<Run>> {
+        let (next, threads) =
+            (AtomicUsize::new(0), threads.or(std::thread::available_parallelism().ok()).map_or(1, usize::from));
+        let work = || {
+            let repeats = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&repeat| repeat < count);
+            repeats
+                .map(|repeat| Ok((repeat, self.run(repeat as u64).inspect_err(|_| next.store(count, Relaxed))?)))
+                .collect::<Result<Vec<_>>>()
+        };
+        let by_thread = std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..threads.min(count)).map(|_| scope.spawn(work)).collect();
+            threads
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        let mut runs: Vec<_> = by_thread.into_iter().flatten().collect();
+        runs.sort_by_key(|(repeat, _)| *repeat);
+        Ok(runs.into_iter().map(|(_, run)| run).collect())
+    }
+
+    fn run(&self, repeat: u64) -> Result<Run> {
+        let (recording, started) = (self.recording, Instant::now());
+        let mut strategy = Setup { seed: self.setup.seed.wrapping_add(repeat), ..self.setup.clone() }.begin()?;
+        let mut player = Player { recording, lookahead: self.setup.options.batch().unwrap_or(1) };
+        let mut tape = Tape {
+            recording,
+            tried: Vec::new(),
+            milliseconds_left: self.time_limit.map_or(f64::INFINITY, |limit| limit.as_secs_f64() * 1e3),
+        };
+        let budget = Budget { samples: Some(1), ..self.budget };
+        search::run(&recording.space, self.setup.start.as_slice(), &mut *strategy, &mut player, budget, &mut tape)?;
+        Ok(Run { tried: tape.tried, thinking: started.elapsed() })
+    }
+}

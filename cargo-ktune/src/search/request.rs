@@ -1,0 +1,66 @@
+//! What the command line asks of a search, worked out for one space.
+
+use super::Budget;
+use super::strategy::{Options, Setup};
+use crate::cli::SearchArgs;
+use crate::error::{Exit, Result};
+use crate::recording::Recording;
+use crate::space::{Config, Space, Values};
+use crate::ui::{Shell, did_you_mean};
+use serde_json::Value;
+use std::sync::Arc;
+
+impl SearchArgs {
+    pub fn setup(
+        &self,
+        space: &Arc<Space>,
+        options: &Options,
+        hints: &[Recording],
+        shell: &Shell,
+    ) -> Result<(Setup, Budget)> {
+        let share = self.max_fraction.map(|fraction| (fraction * space.count() as f64).ceil().max(1.0) as usize);
+        let evaluations = self.max_evals.map(usize::from).into_iter().chain(share).min();
+        let is_limited = self.time_limit.is_some() || self.patience.is_some();
+        let hint = |recording: &Recording| {
+            let hint = recording.hint_for(space);
+            if hint.is_empty() {
+                shell.warn(format_args!(
+                    "no trial in the hint {} fits this space; parameters are matched by name and value",
+                    recording.label
+                ));
+            }
+            hint
+        };
+        let setup = Setup {
+            budget: evaluations.or(is_limited.then_some(usize::MAX)),
+            start: self.start_in(space)?,
+            hints: hints.iter().map(hint).collect(),
+            ..Setup::new(space, options, self.seed)
+        };
+        Ok((setup, Budget { evaluations, patience: self.patience.map(usize::from), samples: None }))
+    }
+
+    /// Parameters that `--start` leaves out are as in the baseline.
+    fn start_in(&self, space: &Space) -> Result<Option<Config>> {
+        let refuse = |cause: String| Exit::Usage.error(format!("cannot use `--start`: {cause}"));
+        let mut values: Values = space.values(space.baseline());
+        for (name, typed) in &self.start {
+            let param = space.params().iter().find(|param| param.name == *name);
+            let names = space.params().iter().map(|param| param.name.as_str());
+            let param = param
+                .ok_or_else(|| refuse(format!("there is no parameter `{name}`; {}", did_you_mean(name, names))))?;
+            let readings = serde_json::from_str(&typed.to_lowercase()).into_iter().chain([Value::from(typed.as_str())]);
+            let digit = readings.rev().find_map(|value| param.digit_of(&value));
+            let digit = digit.ok_or_else(|| {
+                refuse(format!("`{name}` cannot be {typed}; it lists {}", Value::from(param.values.clone())))
+            })?;
+            values[name] = param.values[digit].clone();
+        }
+        match space.find(&values).filter(|_| !self.start.is_empty()) {
+            Some(config) if !space.allows(config) => {
+                Err(refuse(format!("{} is not a valid configuration", space.describe(config))))
+            }
+            start => Ok(start),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The default: all of a small space, and of a larger one what a model expects most of.
+
+mod guide;
+mod prior;
+
+use super::options::Knob;
+use super::{Entry, Setup, Strategy};
+use crate::error::Result;
+use crate::search::model::x;
+use crate::space::{Config, Neighbourhood};
+use guide::Guide;
+use rand_chacha::ChaCha8Rng;
+use std::collections::HashSet;
+
+const KNOBS: &[Knob] = &[Knob::count("initial", 1, &["8", "4", "16", "32"]), Knob::count("batch", 1, &[""])];
+/// A space no larger than this is tried in full.
+const SMALL: u64 = 128;
+/// Left to itself, a search ends once it has gone as long without a gain as it took to make the last
+/// one, and at least this long.
+const LEAST_PATIENCE: usize = 100;
+/// A smaller one is within the noise.
+const GAIN: f64 = 0.01;
+
+pub const ENTRY: Entry =
+    Entry { builds_on_history: true, ..Entry::new("auto", KNOBS, |setup| Ok(Box::new(Auto::new(setup)))) };
+
+struct Auto {
+    setup: Setup,
+    rng: ChaCha8Rng,
+    guide: Guide,
+    /// What to try before there is anything to model, last first.
+    opening: Vec<Config>,
+    trials: Vec<(Config, Option<f64>)>,
+    pending: Vec<Config>,
+    /// Both of the above.
+    taken: HashSet<Config>,
+    /// The time at the last gain, and how many trials there were by then.
+    last_gain: (f64, usize),
+}
+
+impl Auto {
+    fn new(setup: Setup) -> Self {
+        let mut rng = setup.rng();
+        let (guide, grid) = (Guide::new(&setup), setup.space.grid());
+        let mut opening = if x("lhs", 0.0) > 0.0 {
+            grid.latin_hypercube(setup.options.count("initial"), &mut rng)
+        } else {
+            Vec::new()
+        };
+        opening.extend(prior::favourites(&setup.hints).into_iter().rev());
+        Self {
+            setup,
+            rng,
+            guide,
+            opening,
+            trials: Vec::new(),
+            pending: Vec::new(),
+            taken: HashSet::new(),
+            last_gain: (f64::INFINITY, 0),
+        }
+    }
+
+    fn is_exhaustive(&self) -> bool {
+        let count = self.setup.space.count();
+        self.setup.budget.map_or(count <= SMALL, |budget| budget < usize::MAX && count <= budget as u64)
+    }
+
+    /// It depends on the trials alone, so a search that has ended ends at once when the journal repeats it.
+    fn patience_ends(&self) -> usize {
+        self.last_gain.1 + self.last_gain.1.max(LEAST_PATIENCE)
+    }
+
+    fn next(&mut self) -> Option<Config> {
+        let (grid, is_new) = (self.setup.space.grid(), |config: Config| !self.taken.contains(&config));
+        if let Some(config) = std::iter::from_fn(|| self.opening.pop()).find(|&config| is_new(config)) {
+            return Some(config);
+        }
+        if self.is_exhaustive() || self.taken.len() < self.setup.options.count("initial") {
+            return grid.random_among(is_new, &mut self.rng);
+        }
+        if self.setup.budget.is_none() && self.taken.len() >= self.patience_ends() {
+            return self.last_look().into_iter().find(|&config| is_new(config));
+        }
+        if self.pending.len() >= self.setup.options.batch().unwrap_or(self.setup.parallel) {
+            return None;
+        }
+        self.guide
+            .propose(grid, &self.trials, &self.pending, &is_new, &mut self.rng)
+            .or_else(|| grid.random_among(is_new, &mut self.rng))
+    }
+
+    /// Before the end: the best configuration with each value that nothing has tried, and with each next value.
+    fn last_look(&self) -> Vec<Config> {
+        let (grid, timed) =
+            (self.setup.space.grid(), self.trials.iter().filter_map(|&(config, time)| Some((time?, config))));
+        let Some((_, best)) = timed.min_by(|a, b| a.0.total_cmp(&b.0)) else { return Vec::new() };
+        let mut configs = grid.neighbours(best, Neighbourhood::Adjacent);
+        for axis in grid.axes().iter().filter(|axis| axis.size() <= LEAST_PATIENCE) {
+            let tried: HashSet<_> = self.taken.iter().map(|&config| axis.rank(config)).collect();
+            configs.extend(
+                grid.neighbours_along(axis, best, Neighbourhood::Hamming)
+                    .into_iter()
+                    .filter(|&config| !tried.contains(&axis.rank(config))),
+            );
+        }
+        configs
+    }
+}
+
+impl Strategy for Auto {
+    fn ask(&mut self, most: usize) -> Result<Vec<Config>> {
+        let mut propose = || {
+            let config = self.next()?;
+            self.pending.push(config);
+            self.taken.insert(config);
+            Some(config)
+        };
+        Ok((0..most).map_while(|_| propose()).collect())
+    }
+
+    fn tell(&mut self, config: Config, time: Option<f64>) {
+        self.pending.retain(|&pending| pending != config);
+        self.taken.insert(config);
+        self.trials.push((config, time));
+        if let Some(time) = time.filter(|&time| time < (1.0 - GAIN) * self.last_gain.0) {
+            self.last_gain = (time, self.trials.len());
+        }
+    }
+
+    fn planned(&self) -> usize {
+        if self.is_exhaustive() { usize::MAX } else { self.setup.budget.unwrap_or_else(|| self.patience_ends()) }
+    }
+}

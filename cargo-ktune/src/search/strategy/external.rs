@@ -1,0 +1,146 @@
+//! The user's own strategy: a program that speaks JSON Lines. docs/search.md has the protocol.
+
+use super::options::Knob;
+use super::{Entry, Setup, Strategy};
+use crate::error::{Error, Exit, Result};
+use crate::interrupt;
+use crate::space::{Config, Values};
+use serde_json::{Value, json};
+use std::collections::{HashMap, HashSet};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+/// A program that proposes this many in a row that are known or not valid has no more to offer.
+const MOST_USELESS: usize = 1000;
+const GRACE: Duration = Duration::from_secs(2);
+
+pub const ENTRY: Entry =
+    Entry::new("external", &[Knob::text("command")], |setup| Ok(Box::new(External::start(setup)?)));
+
+struct External {
+    setup: Setup,
+    child: Child,
+    input: Option<mpsc::Sender<Value>>,
+    replies: mpsc::Receiver<String>,
+    told: HashMap<Config, Option<f64>>,
+    pending: HashSet<Config>,
+}
+
+impl External {
+    fn start(setup: Setup) -> Result<Self> {
+        let words = shlex::split(setup.options.text("command")).unwrap_or_default();
+        let advice =
+            "name its program, as in `--strategy-option 'command=python3 my_strategy.py'`, and close every quote";
+        let (program, arguments) = words
+            .split_first()
+            .ok_or_else(|| Exit::Usage.error("the strategy `external` has no command").help(advice))?;
+        let child = Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut child =
+            child.map_err(|cause| Exit::Usage.error(format!("cannot run the strategy `{program}`: {cause}")))?;
+
+        // On threads, so that a program which neither reads nor writes can still be interrupted.
+        let ((input, messages), (reply, replies)) = (mpsc::channel::<Value>(), mpsc::channel());
+        let (stdin, stdout) = (child.stdin.take(), child.stdout.take());
+        std::thread::spawn(move || {
+            stdin.map(|mut stdin| {
+                messages.iter().try_for_each(|message| stdin.write_all(format!("{message}\n").as_bytes()))
+            })
+        });
+        std::thread::spawn(move || BufReader::new(stdout?).lines().try_for_each(|line| reply.send(line.ok()?).ok()));
+
+        let space = &setup.space;
+        let params: Values =
+            space.params().iter().map(|param| (param.name.clone(), param.values.clone().into())).collect();
+        let (budget, start) =
+            (setup.budget.filter(|&most| most < usize::MAX), setup.start.map(|config| space.values(config)));
+        let _ = input.send(json!({"type": "start", "protocol": 1, "params": params, "valid": space.count(), "seed": setup.seed, "budget": budget, "start": start}));
+        Ok(Self { setup, child, input: Some(input), replies, told: HashMap::new(), pending: HashSet::new() })
+    }
+
+    fn send(&self, message: Value) {
+        let _ = self.input.as_ref().map(|input| input.send(message));
+    }
+
+    fn send_result(&self, config: &Values, status: &str, time: Option<f64>) {
+        self.send(json!({"type": "tell", "config": config, "status": status, "time_ms": time}));
+    }
+
+    fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        Exit::Tuning.error(format!("the strategy `{}` {cause}", self.setup.options.text("command")))
+    }
+
+    fn proposals(&mut self, most: usize) -> Result<Vec<Values>> {
+        self.send(json!({"type": "ask", "count": most}));
+        let line = loop {
+            interrupt::check()?;
+            match self.replies.recv_timeout(interrupt::POLL) {
+                Ok(line) if !line.trim().is_empty() => break line,
+                Ok(_) | Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(self
+                        .failure("ended without answering `ask`")
+                        .help("to end the search, answer with `[]`"));
+                }
+            }
+        };
+        let proposals: Vec<Values> = serde_json::from_str(&line).map_err(|_| {
+            let error = self.failure(format_args!("answered `{line:.200}`, which is not a list of configurations"));
+            error.help("print anything else to standard error")
+        })?;
+        if proposals.len() > most {
+            Err(self.failure(format_args!("proposed {} when asked for {most}", proposals.len())))
+        } else {
+            Ok(proposals)
+        }
+    }
+}
+
+impl Strategy for External {
+    fn ask(&mut self, most: usize) -> Result<Vec<Config>> {
+        for _ in 0..MOST_USELESS {
+            let (proposals, mut new) = (self.proposals(most)?, Vec::new());
+            for values in &proposals {
+                let unlisted = || {
+                    self.failure(format_args!(
+                        "proposed {}, which does not give each parameter one of its values",
+                        json!(values)
+                    ))
+                };
+                let config = self.setup.space.find(values).ok_or_else(unlisted)?;
+                match self.told.get(&config) {
+                    Some(&time) => self.tell(config, time),
+                    None if self.setup.space.allows(config) => {
+                        new.extend(self.pending.insert(config).then_some(config))
+                    }
+                    None => self.send_result(values, "invalid", None),
+                }
+            }
+            if proposals.is_empty() || !new.is_empty() || !self.pending.is_empty() {
+                return Ok(new);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn tell(&mut self, config: Config, time: Option<f64>) {
+        self.pending.remove(&config);
+        self.told.insert(config, time);
+        self.send_result(&self.setup.space.values(config), if time.is_some() { "ok" } else { "failed" }, time);
+    }
+
+    fn planned(&self) -> usize {
+        usize::MAX
+    }
+}
+
+impl Drop for External {
+    /// Closes its input, and gives it a moment to finish before it is killed.
+    fn drop(&mut self) {
+        self.input = None;
+        let _ = self.replies.recv_timeout(GRACE);
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,63 @@
+//! What is already known about a site, as hints for its next search.
+
+use super::{Job, Problem};
+use crate::journal::Journal;
+use crate::search::Results;
+use crate::search::strategy::Hint;
+use crate::select::statistics::least;
+use crate::store::SiteResults;
+use serde_json::json;
+
+const MOST_SEARCHES: usize = 3;
+
+/// The most telling first: this case's earlier version, other devices' winners, and the nearest other cases.
+pub fn gather(
+    job: &Job<'_>,
+    index: usize,
+    results: &[Results],
+    contexts: &[String],
+    journal: &Journal,
+    stored: Option<&SiteResults>,
+) -> Vec<Hint> {
+    let problem = &job.problems[index];
+    let space = &problem.posting.space;
+    let recalled = |context: &str| -> Hint {
+        journal
+            .history(context)
+            .filter_map(|(values, verdict)| {
+                Some((space.translate(&values)?, verdict.ok().map(|samples| least(&samples))))
+            })
+            .collect()
+    };
+    let mut earlier: Vec<_> = journal
+        .searches()
+        .filter(|(context, _)| !contexts.iter().any(|current| current == context))
+        .take(100)
+        .collect();
+    earlier
+        .sort_by_key(|(_, about)| (about["defines"] != json!(problem.defines()), about["key"] != json!(problem.key())));
+    let earlier = earlier.first().map(|(context, _)| recalled(context));
+
+    let mut others: Vec<_> = job.problems.iter().zip(results).filter(|(_, results)| !results.is_empty()).collect();
+    others.sort_by(|a, b| remoteness(problem, a.0).total_cmp(&remoteness(problem, b.0)));
+    let others = others.into_iter().map(|(_, results)| {
+        results
+            .iter()
+            .filter(|(config, _)| space.allows(**config))
+            .map(|(&config, time)| (config, time.as_ref().ok().copied()))
+            .collect()
+    });
+
+    let winners = stored.iter().flat_map(|stored| &stored.devices).flat_map(|device| &device.winners);
+    let winners = winners.filter(|winner| winner.id() == (&problem.defines(), &problem.key()));
+    let winners = winners.filter_map(|winner| Some(vec![(space.translate(&winner.config)?, Some(1.0))]));
+    let count = MOST_SEARCHES - usize::from(earlier.is_some());
+    earlier.into_iter().chain(winners).chain(others.take(count)).collect()
+}
+
+/// How far apart two cases' keys are on a log scale; other defines count as very far.
+fn remoteness(a: &Problem<'_>, b: &Problem<'_>) -> f64 {
+    let log = |value: i64| (value as f64).abs().ln_1p();
+    let keys: f64 = a.key().into_values().zip(b.key().into_values()).map(|(a, b)| (log(a) - log(b)).abs()).sum();
+    keys + if a.defines() == b.defines() { 0.0 } else { 100.0 }
+}

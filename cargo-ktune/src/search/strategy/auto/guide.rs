@@ -88,7 +88,8 @@ impl Guide {
                 belief.expected_gain(bar + x("xi", 0.0) - trust * suggested)
                     * chance.clamp(0.02, 1.0).powf(x("fail", 2.0))
             });
-        worth.zip(candidates).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, config)| config)
+        let fade = x("p2", 0.0) * (x("half", 50.0) / (x("half", 50.0) + trials.len() as f64));
+worth.zip(candidates).map(|(worth, config)| (worth * (-fade * oddness(grid, config)).exp(), config)).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, config)| config)
     }
 
     fn success_model(&mut self, grid: Grid<'_>, trials: &[(Config, Option<f64>)]) -> Option<Posterior> {
@@ -148,4 +149,11 @@ fn trust(suggested: &[f64], speeds: &[f64]) -> f64 {
         suggested.iter().zip(speeds).map(|(suggested, speed)| (suggested - usual_suggested) * (speed - usual)).sum();
     let alone: f64 = suggested.iter().map(|suggested| (suggested - usual_suggested).powi(2)).sum();
     ((together + 0.1) / (alone + 0.1)).clamp(0.0, 1.0) * x("trust", 1.0)
+}
+
+pub fn oddness(grid: Grid<'_>, config: Config) -> f64 {
+    grid.axes().iter().filter_map(|axis| {
+        let value = axis.numbers.as_ref()?[axis.rank(config)];
+        (value > 0.0 && value.log2().fract() != 0.0).then(|| if value > 8.0 { 1.0 } else { x("small", 0.0) })
+    }).sum()
 }

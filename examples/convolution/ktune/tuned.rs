@@ -6,6 +6,22 @@ pub const FORMAT: u32 = 1;
 #[rustfmt::skip]
 pub const SITES: &[Site] = &[
     Site {
+        name: "convolution_cuda",
+        devices: &[
+            Device {
+                backend: "cuda",
+                name: "NVIDIA H200",
+                architecture: "sm_90",
+                vendor: "NVIDIA",
+                winners: &[
+                    Winner { defines: &[("FILTER", "5")], key: &[("height", 4096), ("width", 4096)], general: true, config: &[("BLOCK_X", Int(64)), ("BLOCK_Y", Int(2)), ("STAGE", Bool(false)), ("TILE_X", Int(2)), ("TILE_Y", Int(16))] },
+                    Winner { defines: &[("FILTER", "9")], key: &[("height", 4096), ("width", 4096)], general: true, config: &[("BLOCK_X", Int(32)), ("BLOCK_Y", Int(2)), ("STAGE", Bool(true)), ("TILE_X", Int(2)), ("TILE_Y", Int(16))] },
+                ],
+                failed: &[],
+            },
+        ],
+    },
+    Site {
         name: "convolution_opencl",
         devices: &[
             Device {

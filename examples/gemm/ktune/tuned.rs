@@ -6,6 +6,22 @@ pub const FORMAT: u32 = 1;
 #[rustfmt::skip]
 pub const SITES: &[Site] = &[
     Site {
+        name: "gemm_cuda",
+        devices: &[
+            Device {
+                backend: "cuda",
+                name: "NVIDIA H200",
+                architecture: "sm_90",
+                vendor: "NVIDIA",
+                winners: &[
+                    Winner { defines: &[], key: &[("k", 1024), ("m", 1024), ("n", 1024)], general: true, config: &[("BLOCK_X", Int(8)), ("BLOCK_Y", Int(8)), ("MIN_BLOCKS", Int(2)), ("STAGES", Int(1)), ("TILE_K", Int(16)), ("TILE_M", Int(8)), ("TILE_N", Int(8)), ("VECTOR", Int(4))] },
+                    Winner { defines: &[], key: &[("k", 4096), ("m", 4096), ("n", 4096)], general: true, config: &[("BLOCK_X", Int(32)), ("BLOCK_Y", Int(8)), ("MIN_BLOCKS", Int(1)), ("STAGES", Int(2)), ("TILE_K", Int(16)), ("TILE_M", Int(16)), ("TILE_N", Int(8)), ("VECTOR", Int(4))] },
+                ],
+                failed: &[],
+            },
+        ],
+    },
+    Site {
         name: "gemm_opencl",
         devices: &[
             Device {

@@ -6,6 +6,24 @@ pub const FORMAT: u32 = 1;
 #[rustfmt::skip]
 pub const SITES: &[Site] = &[
     Site {
+        name: "sum_cuda",
+        devices: &[
+            Device {
+                backend: "cuda",
+                name: "NVIDIA H200",
+                architecture: "sm_90",
+                vendor: "NVIDIA",
+                winners: &[
+                    Winner { defines: &[("T", "float")], key: &[("n", 65536)], general: true, config: &[("BLOCK", Int(256)), ("GROUPS", Int(256)), ("UNROLL", Int(1))] },
+                    Winner { defines: &[("T", "float")], key: &[("n", 16777216)], general: true, config: &[("BLOCK", Int(256)), ("GROUPS", Int(4096)), ("UNROLL", Int(8))] },
+                    Winner { defines: &[("T", "int")], key: &[("n", 65536)], general: true, config: &[("BLOCK", Int(256)), ("GROUPS", Int(256)), ("UNROLL", Int(1))] },
+                    Winner { defines: &[("T", "int")], key: &[("n", 16777216)], general: true, config: &[("BLOCK", Int(512)), ("GROUPS", Int(4096)), ("UNROLL", Int(8))] },
+                ],
+                failed: &[],
+            },
+        ],
+    },
+    Site {
         name: "sum_opencl",
         devices: &[
             Device {

@@ -21,6 +21,23 @@ pub const SITES: &[Site] = &[
             },
         ],
     },
+    Site {
+        name: "saxpy_cuda",
+        devices: &[
+            Device {
+                backend: "cuda",
+                name: "NVIDIA H200",
+                architecture: "sm_90",
+                vendor: "NVIDIA",
+                winners: &[
+                    Winner { defines: &[], key: &[("n", 4096)], general: true, config: &[("BLOCK", Int(64)), ("TILE", Int(1))] },
+                    Winner { defines: &[], key: &[("n", 1048576)], general: true, config: &[("BLOCK", Int(256)), ("TILE", Int(4))] },
+                    Winner { defines: &[], key: &[("n", 16777216)], general: true, config: &[("BLOCK", Int(64)), ("TILE", Int(4))] },
+                ],
+                failed: &[],
+            },
+        ],
+    },
 ];
 
 pub struct Site {

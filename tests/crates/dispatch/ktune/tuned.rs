@@ -6,6 +6,24 @@ pub const FORMAT: u32 = 1;
 #[rustfmt::skip]
 pub const SITES: &[Site] = &[
     Site {
+        name: "cuda",
+        devices: &[
+            Device {
+                backend: "cuda",
+                name: "NVIDIA H200",
+                architecture: "sm_90",
+                vendor: "NVIDIA",
+                winners: &[
+                    Winner { defines: &[("T", "float")], key: &[("n", 256)], general: true, config: &[("BLOCK", Int(64)), ("TILE", Int(1))] },
+                    Winner { defines: &[("T", "float")], key: &[("n", 4096)], general: true, config: &[("BLOCK", Int(64)), ("TILE", Int(1))] },
+                    Winner { defines: &[("T", "float")], key: &[("n", 65536)], general: true, config: &[("BLOCK", Int(256)), ("TILE", Int(1))] },
+                    Winner { defines: &[("T", "float")], key: &[("n", 1048576)], general: true, config: &[("BLOCK", Int(256)), ("TILE", Int(4))] },
+                ],
+                failed: &[],
+            },
+        ],
+    },
+    Site {
         name: "opencl",
         devices: &[
             Device {

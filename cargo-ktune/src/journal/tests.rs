@@ -1,12 +1,13 @@
 use super::*;
+use crate::evaluate::Fault;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use std::time::Duration;
 
 const LIMITS: Limits = Limits { run: Duration::from_secs(10), compile: Duration::from_secs(60) };
 
-fn open(path: &Path, context: &str) -> Journal {
-    Journal::open(path, &[context], &Shell::silent()).unwrap()
+fn open(path: &Path) -> Journal {
+    Journal::open(path, &Shell::silent()).unwrap()
 }
 
 fn config(value: impl Into<Value>) -> Values {
@@ -34,7 +35,7 @@ proptest! {
     fn a_cut_anywhere_loses_only_the_record_that_it_tears(trials in vec((any::<String>(), verdicts()), 1..8), cut in any::<prop::sample::Index>(), junk in vec(0x80u8.., 0..4)) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("journal.jsonl");
-        let (mut journal, mut ends) = (open(&path, "c"), Vec::new());
+        let (mut journal, mut ends) = (open(&path), Vec::new());
         let configs: Vec<_> = trials.iter().enumerate().map(|(index, (text, _))| config(format!("{index} {text}"))).collect();
         for (config, (_, verdict)) in configs.iter().zip(&trials) {
             journal.record("c", config, verdict, LIMITS).unwrap();
@@ -45,8 +46,8 @@ proptest! {
         let cut = cut.index(whole.len() + 1);
         fs::write(&path, [&whole[..cut], &junk].concat()).unwrap();
 
-        open(&path, "c").record("c", &config(-1), &Ok(vec![1.0]), LIMITS).unwrap();
-        let journal = open(&path, "c");
+        open(&path).record("c", &config(-1), &Ok(vec![1.0]), LIMITS).unwrap();
+        let journal = open(&path);
         prop_assert_eq!(journal.find("c", &config(-1), LIMITS), Some(Ok(vec![1.0])));
         for ((config, (_, verdict)), end) in configs.iter().zip(&trials).zip(ends) {
             let is_whole = end <= cut + usize::from(junk.is_empty());
@@ -59,10 +60,10 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         let (path, mut latest) = (folder.path().join("journal.jsonl"), HashMap::new());
         for (context, value, verdict) in trials {
-            open(&path, "").record(&context.to_string(), &config(value), &verdict, LIMITS).unwrap();
+            open(&path).record(&context.to_string(), &config(value), &verdict, LIMITS).unwrap();
             latest.insert((context, value), verdict);
         }
-        let journal = open(&path, "1");
+        let journal = open(&path);
         for value in 0..3 {
             prop_assert_eq!(journal.find("1", &config(value), LIMITS), latest.get(&(1, value)).cloned());
         }
@@ -73,9 +74,8 @@ proptest! {
 fn a_timeout_is_tried_again_under_a_longer_limit() {
     let folder = tempfile::tempdir().unwrap();
     let (path, timeout) = (folder.path().join("journal.jsonl"), Err(Fault::new(Status::Timeout, "")));
-    open(&path, "c").record("c", &config(1), &timeout, LIMITS).unwrap();
-    let under =
-        |seconds| open(&path, "c").find("c", &config(1), Limits { run: Duration::from_secs(seconds), ..LIMITS });
+    open(&path).record("c", &config(1), &timeout, LIMITS).unwrap();
+    let under = |seconds| open(&path).find("c", &config(1), Limits { run: Duration::from_secs(seconds), ..LIMITS });
     assert_eq!([under(1), under(11), under(20)], [Some(timeout.clone()), Some(timeout), None]);
 }
 
@@ -84,7 +84,7 @@ fn a_newer_format_is_refused_and_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     let (path, text) = (folder.path().join("journal.jsonl"), "{\"ktune_journal\":2}\n{\"unheard of\"");
     fs::write(&path, text).unwrap();
-    let error = Journal::open(&path, &[], &Shell::silent()).err().unwrap();
+    let error = Journal::open(&path, &Shell::silent()).err().unwrap();
     assert!(error.message.contains("has format 2") && error.message.contains("update cargo-ktune"), "{error:?}");
     assert_eq!(fs::read_to_string(&path).unwrap(), text);
 }
@@ -96,7 +96,7 @@ fn format_1_opens_whole_however_it_was_saved() {
         let folder = tempfile::tempdir().unwrap();
         let (path, context) = (folder.path().join("journal.jsonl"), "5f1d0c2a9b7e4d3c8a6f0e1b2c3d4e5f");
         fs::write(&path, &text).unwrap();
-        let journal = open(&path, context);
+        let journal = open(&path);
         let status = |value| {
             journal
                 .find(context, &config(value), LIMITS)

@@ -82,14 +82,15 @@ pub fn read(path: &Path, shell: &Shell) -> Result<Vec<Recording>> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let (searches, damage) =
         if journal::is_journal(&text) { journal::searches(&text) } else { searches_in_json(text) }.map_err(wrong)?;
-    let (mut recordings, mut malformed, is_one) = (Vec::new(), 0, searches.len() == 1);
+    let (mut recordings, mut malformed, is_one) = (Vec::new(), Vec::new(), searches.len() == 1);
     for (about, entries) in searches {
         let label = if is_one { name.to_string() } else { format!("{name} {}", crate::ui::assignments(&about.case)) };
         recordings.extend(Recording::new(label, about, entries, &mut malformed).map_err(wrong)?);
     }
     let records = count(recordings.iter().map(|recording| recording.records.len()).sum(), "whole record");
-    let skipped =
-        (malformed > 0).then(|| format!("skipped {} without a value for each parameter", count(malformed, "record")));
+    let skipped = malformed.first().map(|first| {
+        format!("skipped {} without a value for each parameter, from record {first} on", count(malformed.len(), "record"))
+    });
     let troubles = damage.into_iter().chain(skipped).collect::<Vec<_>>().join("; ");
     match (recordings.is_empty(), troubles.is_empty()) {
         (true, true) => return Err(wrong("it holds no trial".to_owned())),
@@ -114,15 +115,16 @@ fn searches_in_json(text: String) -> Result<Searches, String> {
 }
 
 impl Recording {
-    fn new(label: String, about: About, entries: Vec<Entry>, malformed: &mut usize) -> Result<Option<Self>, String> {
+    /// Adds the numbers of the entries that it skips to `malformed`.
+    fn new(label: String, about: About, entries: Vec<Entry>, malformed: &mut Vec<usize>) -> Result<Option<Self>, String> {
         let is_plain = |value: &Value| crate::space::to_syntax(value).is_some();
         let (mut columns, mut rows) = (Vec::<(Param, HashMap<Value, u64>)>::new(), Vec::new());
-        for entry in entries {
+        for (entry, number) in entries.into_iter().zip(1..) {
             let (config, record) = match entry {
                 Entry::Trial(config, record) if !config.is_empty() && config.values().all(is_plain) => (config, record),
                 Entry::Restricted => continue,
                 _ => {
-                    *malformed += 1;
+                    malformed.push(number);
                     continue;
                 }
             };
@@ -140,7 +142,7 @@ impl Recording {
                 columns.iter_mut().map(|column| Some(digit(column, config.get(&column.0.name)?))).collect();
             match digits.filter(|digits| digits.len() == config.len()) {
                 Some(digits) => rows.push((digits, record)),
-                None => *malformed += 1,
+                None => malformed.push(number),
             }
         }
         let params: Vec<_> = columns.into_iter().map(|(param, _)| param).collect();

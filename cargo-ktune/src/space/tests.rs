@@ -1,1 +1,128 @@
+use super::*;
+use crate::python::{self, Expression, Names};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use serde_json::json;
 
+/// The parameters are A, B, C and so on.
+fn declared(lists: &[Vec<i64>], rules: &[impl AsRef<str>]) -> (Vec<Param>, Vec<Expression>) {
+    let param = |(list, name): (&Vec<i64>, char)| Param {
+        name: name.into(),
+        values: list.iter().map(|&value| value.into()).collect(),
+    };
+    let params: Vec<_> = lists.iter().zip('A'..).map(param).collect();
+    let whole = |param: &Param| (param.name.clone(), python::Value::from_json(&json!(param.values)).unwrap());
+    let names = Names { params: params.iter().map(whole).collect(), constants: Vec::new() };
+    (params, rules.iter().map(|rule| Expression::parse(rule.as_ref(), &names).unwrap()).collect())
+}
+
+impl Space {
+    pub fn example(lists: &[Vec<i64>], rules: &[&str]) -> Self {
+        let (params, rules) = declared(lists, rules);
+        restricted(params, rules).unwrap().0
+    }
+
+    fn at(&self, values: Value) -> Config {
+        self.find(values.as_object().unwrap()).unwrap()
+    }
+
+    fn numbers(&self, config: Config) -> Vec<i64> {
+        self.values(config).values().map(|value| value.as_i64().unwrap()).collect()
+    }
+}
+
+fn rules() -> impl Strategy<Value = String> {
+    let term = || select(&["A", "B", "C", "D", "2", "5", "max(B)"]);
+    let (operators, tests) = (select(&["+", "-", "*", "%", "//", "/"]), select(&["<", "<=", "==", "!=", ">", "or"]));
+    (term(), operators, term(), tests, term())
+        .prop_map(|(a, operator, b, test, c)| format!("{a} {operator} {b} {test} {c}"))
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(400))]
+
+    #[test]
+    fn pruning_lists_what_plain_filtering_does(
+        lists in vec(prop::sample::subsequence(Vec::from_iter(-2..9i64), 1..5).prop_shuffle(), 4),
+        texts in vec(rules(), 0..4),
+    ) {
+        let (params, rules) = declared(&lists, &texts);
+        let (whole, mut valid, mut has_error) = (Space::example(&lists, &[]), Vec::new(), false);
+        for config in 0..whole.total() {
+            let values: Vec<_> = whole.numbers(config).into_iter().map(python::Value::Int).collect();
+            let verdicts: Vec<_> = rules.iter().map(|rule| rule.evaluate(&values).map(|value| value.is_true())).collect();
+            if !verdicts.contains(&Ok(false)) {
+                has_error |= verdicts.iter().any(Result::is_err);
+                valid.push(config);
+            }
+        }
+        match restricted(params, rules) {
+            Ok((space, removed)) => {
+                prop_assert!(!has_error);
+                prop_assert_eq!(space.listed(), valid);
+                prop_assert_eq!(removed.unwrap().iter().sum::<u64>(), space.total() - space.count());
+            }
+            Err(cause) => prop_assert!(has_error && cause.contains("division by zero, for A="), "{cause}"),
+        }
+    }
+}
+
+#[test]
+fn a_space_too_large_to_list_is_sampled_evenly_and_still_knows_what_is_valid() {
+    let space = Space::example(&vec![Vec::from_iter(1..=100); 6], &["A * B <= 1000", "(C + D + E + F) % 2 == 0"]);
+    let pairs = (1..=100).flat_map(|a| (1..=100).map(move |b| (a, b))).filter(|(a, b)| a * b <= 1000);
+    let (valid, with_small_a) = (pairs.clone().count() as f64, pairs.filter(|&(a, _)| a <= 10).count() as f64);
+    assert!(space.is_sampled() && space.total() == 10u64.pow(12));
+    assert!((space.count() as f64 / (valid * 0.5e8) - 1.0).abs() < 0.03, "{}", space.count());
+
+    let sample: Vec<_> = space.listed().iter().map(|&config| space.numbers(config)).collect();
+    assert!(sample.iter().all(|values| values[0] * values[1] <= 1000 && values[2..].iter().sum::<i64>() % 2 == 0));
+    let share = sample.iter().filter(|values| values[0] <= 10).count() as f64 / sample.len() as f64;
+    assert!((share - with_small_a / valid).abs() < 0.02, "{share}");
+
+    assert_eq!(space.baseline(), 0);
+    let with_f = |f| space.at(json!({"A": 31, "B": 32, "C": 7, "D": 50, "E": 99, "F": f}));
+    assert!(space.allows(with_f(2)) && !space.allows(with_f(3)) && !space.allows(space.total()));
+}
+
+#[test]
+fn a_huge_product_with_few_valid_points_is_listed_in_full() {
+    let rules = ["A == B", "B == C", "C == D", "D == E", "E == F"];
+    let space = Space::example(&vec![Vec::from_iter(1..=100); 6], &rules);
+    assert_eq!((space.count(), space.is_sampled()), (100, false));
+}
+
+#[test]
+fn neighbours_go_by_size_and_are_valid() {
+    let space = Space::example(&[vec![4, 16, 1, 8, 2, 32], vec![1, 2]], &["A != 8"]);
+    let around = |kind| {
+        let neighbours = space.grid().neighbours(space.at(json!({"A": 4, "B": 1})), kind);
+        neighbours.into_iter().map(|config| space.numbers(config)).collect::<Vec<_>>()
+    };
+    assert_eq!(around(Neighbourhood::Hamming), [[2, 1], [1, 1], [16, 1], [32, 1], [4, 2]]);
+    assert_eq!(around(Neighbourhood::Adjacent), [[2, 1], [16, 1], [4, 2]]);
+    assert_eq!(around(Neighbourhood::StrictlyAdjacent), [[2, 1], [4, 2]]);
+}
+
+#[test]
+fn a_latin_hypercube_takes_each_value_once_and_keeps_to_the_restrictions() {
+    let (lists, mut rng) = (vec![Vec::from_iter(0..10); 3], ChaCha8Rng::seed_from_u64(1));
+    let (free, bound) = (Space::example(&lists, &[]), Space::example(&lists, &["A + B + C == 9"]));
+    let sample = free.grid().latin_hypercube(10, &mut rng);
+    for axis in 0..3 {
+        let values: std::collections::BTreeSet<_> = sample.iter().map(|&config| free.numbers(config)[axis]).collect();
+        assert_eq!(values.len(), 10);
+    }
+    assert!(bound.grid().latin_hypercube(10, &mut rng).into_iter().all(|config| bound.allows(config)));
+}
+
+#[test]
+fn another_tuner_s_values_are_matched_by_name_and_number() {
+    let space = Space::example(&[vec![1, 2, 4], vec![0, 1], vec![7, 8]], &["A != 4"]);
+    let translated = |values: Value| space.translate(values.as_object().unwrap()).map(|config| space.numbers(config));
+    assert_eq!(translated(json!({"a": 2.0, "B": true, "other": 5})), Some(vec![2, 1, 7]));
+    assert_eq!([json!({"A": 3}), json!({"A": 4}), json!({"other": 5})].map(translated), [None, None, None]);
+}

@@ -13,5 +13,7 @@ mod journal;
 mod main_job;
 mod places;
 mod recipes;
+mod recordings;
+mod spaces;
 mod stopping;
 mod timing;

@@ -89,7 +89,11 @@ impl Guide {
                     * chance.clamp(0.02, 1.0).powf(x("fail", 2.0))
             });
         let fade = x("p2", 0.0) * (x("half", 50.0) / (x("half", 50.0) + trials.len() as f64));
-worth.zip(candidates).map(|(worth, config)| (worth * (-fade * oddness(grid, config)).exp(), config)).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, config)| config)
+        worth
+            .zip(candidates)
+            .map(|(worth, config)| (worth * (-fade * oddness(grid, config)).exp(), config))
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, config)| config)
     }
 
     fn success_model(&mut self, grid: Grid<'_>, trials: &[(Config, Option<f64>)]) -> Option<Posterior> {
@@ -152,8 +156,11 @@ fn trust(suggested: &[f64], speeds: &[f64]) -> f64 {
 }
 
 pub fn oddness(grid: Grid<'_>, config: Config) -> f64 {
-    grid.axes().iter().filter_map(|axis| {
-        let value = axis.numbers.as_ref()?[axis.rank(config)];
-        (value > 0.0 && value.log2().fract() != 0.0).then(|| if value > 8.0 { 1.0 } else { x("small", 0.0) })
-    }).sum()
+    grid.axes()
+        .iter()
+        .filter_map(|axis| {
+            let value = axis.numbers.as_ref()?[axis.rank(config)];
+            (value > 0.0 && value.log2().fract() != 0.0).then(|| if value > 8.0 { 1.0 } else { x("small", 0.0) })
+        })
+        .sum()
 }

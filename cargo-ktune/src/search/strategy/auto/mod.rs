@@ -76,11 +76,23 @@ impl Auto {
             return Some(config);
         }
         if !self.is_exhaustive() && self.taken.len() < self.setup.options.count("initial") {
-let pool: Vec<_> = (0..x("pool", 1.0) as usize).filter_map(|_| grid.random_among(is_new, &mut self.rng)).collect();
-let crowd = |config: Config| self.taken.iter().map(|&other| grid.axes().iter().filter(|axis| axis.rank(config) == axis.rank(other)).count().pow(2)).sum::<usize>() as f64 / self.taken.len().max(1) as f64;
-return pool.into_iter().min_by(|&a, &b| (guide::oddness(grid, a) * x("ip2", 0.0) + crowd(a) * x("far", 0.0)).total_cmp(&(guide::oddness(grid, b) * x("ip2", 0.0) + crowd(b) * x("far", 0.0))));
-}
-if self.is_exhaustive() || self.taken.len() < self.setup.options.count("initial") {
+            let pool: Vec<_> =
+                (0..x("pool", 1.0) as usize).filter_map(|_| grid.random_among(is_new, &mut self.rng)).collect();
+            let crowd = |config: Config| {
+                self.taken
+                    .iter()
+                    .map(|&other| {
+                        grid.axes().iter().filter(|axis| axis.rank(config) == axis.rank(other)).count().pow(2)
+                    })
+                    .sum::<usize>() as f64
+                    / self.taken.len().max(1) as f64
+            };
+            return pool.into_iter().min_by(|&a, &b| {
+                (guide::oddness(grid, a) * x("ip2", 0.0) + crowd(a) * x("far", 0.0))
+                    .total_cmp(&(guide::oddness(grid, b) * x("ip2", 0.0) + crowd(b) * x("far", 0.0)))
+            });
+        }
+        if self.is_exhaustive() || self.taken.len() < self.setup.options.count("initial") {
             return grid.random_among(is_new, &mut self.rng);
         }
         if self.setup.budget.is_none() && self.taken.len() >= self.patience_ends() {

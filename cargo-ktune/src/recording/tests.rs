@@ -20,7 +20,7 @@ const CACHE: &str = r#"{
 fn opened(bytes: impl AsRef<[u8]>) -> Result<Recording, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    read(file.path(), &Shell::silent()).map(|mut all| all.remove(0)).map_err(|error| error.message)
+    salvage(file.path()).map(|(mut all, _)| all.remove(0)).map_err(|error| error.message)
 }
 
 fn results(recording: &Recording) -> Vec<Value> {

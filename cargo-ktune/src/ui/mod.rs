@@ -101,6 +101,6 @@ impl Shell {
 
     fn line(&self, style: Style, label: impl Display, message: impl Display) {
         let message = message.to_string().lines().map(text::printable).collect::<Vec<_>>().join("\n");
-        self.bars.suspend(|| anstream::eprintln!("{style}{label}{style:#} {message}"));
+        self.bars.suspend(|| drop(writeln!(anstream::stderr(), "{style}{label}{style:#} {message}")));
     }
 }

@@ -98,7 +98,10 @@ fn salvage(path: &Path) -> Result<(Vec<Recording>, String)> {
         recordings.extend(Recording::new(label, about, entries, &mut malformed).map_err(wrong)?);
     }
     let skipped = malformed.first().map(|first| {
-        format!("skipped {} without a value for each parameter, from record {first} on", count(malformed.len(), "record"))
+        format!(
+            "skipped {} without a value for each parameter, from record {first} on",
+            count(malformed.len(), "record")
+        )
     });
     let troubles = damage.into_iter().chain(skipped).collect::<Vec<_>>().join("; ");
     match (recordings.is_empty(), troubles.is_empty()) {
@@ -123,7 +126,12 @@ fn searches_in_json(text: String) -> Result<Searches, String> {
 
 impl Recording {
     /// Adds the numbers of the entries that it skips to `malformed`.
-    fn new(label: String, about: About, entries: Vec<Entry>, malformed: &mut Vec<usize>) -> Result<Option<Self>, String> {
+    fn new(
+        label: String,
+        about: About,
+        entries: Vec<Entry>,
+        malformed: &mut Vec<usize>,
+    ) -> Result<Option<Self>, String> {
         let is_plain = |value: &Value| crate::space::to_syntax(value).is_some();
         let (mut columns, mut rows) = (Vec::<(Param, HashMap<Value, u64>)>::new(), Vec::new());
         for (entry, number) in entries.into_iter().zip(1..) {

@@ -1,8 +1,12 @@
 //! What makes two configurations alike. Nothing here looks at a parameter's name.
 
-use super::x;
 use crate::space::{Config, Grid};
 use nalgebra::DMatrix;
+
+/// How much each kind of feature is thought to matter before any trial, beside a size's 1.
+const CHOICE_WEIGHT: f64 = 0.2;
+const POWER_OF_TWO_WEIGHT: f64 = 0.35;
+const SAME_VALUE_WEIGHT: f64 = 0.05;
 
 pub struct Features(pub(super) Vec<Feature>);
 
@@ -32,29 +36,26 @@ impl Features {
         let mut features = Vec::new();
         for (axis, described) in grid.axes().iter().enumerate() {
             let mut add = |by_rank: Vec<f32>, is_label, weight: f64| {
-                if weight > 0.0 && by_rank.iter().any(|&value| value != by_rank[0]) {
+                if by_rank.iter().any(|&value| value != by_rank[0]) {
                     features.push(Feature { axis, by_rank, is_label, weight });
                 }
             };
             let ranks = spread((0..described.size()).map(|rank| rank as f64));
             let Some(numbers) = described.numbers.as_ref().filter(|numbers| numbers.len() > 2) else {
-                add(ranks, true, x("wbin", 0.3));
+                add(ranks, true, CHOICE_WEIGHT);
                 continue;
             };
             add(
                 if numbers[0] > 0.0 { spread(numbers.iter().map(|number| number.ln())) } else { ranks.clone() },
                 false,
-                x("wlog", 1.0),
+                1.0,
             );
-            add(numbers.iter().map(|number| f32::from(number.log2().fract() == 0.0)).collect(), true, x("wpow", 0.2));
-            if numbers.iter().any(|number| number.log2().fract() != 0.0) {
-                add(
-                    spread(numbers.iter().map(|&number| f64::from((number as u64).trailing_zeros().min(12)))),
-                    false,
-                    x("walign", 0.0),
-                );
-            }
-            add(ranks, true, x("wsame", 0.05));
+            add(
+                numbers.iter().map(|number| f32::from(number.log2().fract() == 0.0)).collect(),
+                true,
+                POWER_OF_TWO_WEIGHT,
+            );
+            add(ranks, true, SAME_VALUE_WEIGHT);
         }
         Self(features)
     }

@@ -20,19 +20,3 @@ pub fn most_telling(mut observed: Vec<(Config, f64)>) -> Vec<(Config, f64)> {
     }
     observed
 }
-
-pub fn x(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
-    ALL.get_or_init(|| {
-        std::env::var("X")
-            .unwrap_or_default()
-            .split_whitespace()
-            .filter_map(|p| p.split_once('='))
-            .map(|(k, v)| (k.to_owned(), v.parse().unwrap()))
-            .collect()
-    })
-    .iter()
-    .rev()
-    .find(|(k, _)| k == name)
-    .map_or(default, |(_, v)| *v)
-}

@@ -1,12 +1,17 @@
 //! The process itself: its covariance, how that is learned, and its predictions.
 
-use super::{Features, x};
+use super::Features;
 use nalgebra::{DMatrix, DVector};
 use std::f64::consts::{PI, SQRT_2};
 
+/// The noise's share of the variance, before any trial.
+const NOISE: f64 = 0.03;
+/// How far a weight's logarithm is expected to stray. More would fit the first few trials too well.
+const LEEWAY: f64 = 0.8;
+const LEARNING_RATE: f64 = 0.25;
+
 #[derive(Clone, Copy)]
 pub enum Shape {
-    Matern12,
     Matern32,
     Matern52,
     Gaussian,
@@ -44,10 +49,6 @@ impl Shape {
     #[inline]
     fn at(self, squared: f32) -> (f32, f32) {
         match self {
-            Self::Matern12 => {
-                let r = squared.sqrt();
-                ((-r).exp(), -(-r).exp() / (2.0 * r.max(1e-4)))
-            }
             Self::Matern32 => {
                 let r = (3.0 * squared).sqrt();
                 ((1.0 + r) * (-r).exp(), -1.5 * (-r).exp())
@@ -64,18 +65,13 @@ impl Shape {
 impl Covariance {
     /// `length` is the distance, in features that run from 0 to 1, over which a correlation fades.
     pub fn fixed(shape: Shape, features: &Features, length: f64) -> Self {
-        let logs: Vec<_> = features
-            .0
-            .iter()
-            .map(|feature| feature.weight / length.powi(2))
-            .chain([x("noise", 0.01)])
-            .map(f64::ln)
-            .collect();
+        let logs: Vec<_> =
+            features.0.iter().map(|feature| feature.weight / length.powi(2)).chain([NOISE]).map(f64::ln).collect();
         let is_label = features.0.iter().map(|feature| feature.is_label).collect();
         Self { shape, is_label, momentum: vec![(0.0, 1.0); logs.len()], expected_logs: logs.clone(), logs }
     }
 
-    /// Calls `visit` with each feature's squared differences between every row of `rows` and one of `others`.
+    /// Calls `add` for each row, with its place in `into` and its squared difference from `other` in one feature.
     #[inline]
     fn differences(
         &self,
@@ -121,14 +117,8 @@ impl Covariance {
         let matrix = self.correlations(&observed, &observed).cast::<f64>()
             + DMatrix::from_diagonal_element(count, count, self.noise());
         let whitening = invert_lower(&matrix.cholesky()?.unpack());
-        // A search crowds its trials where it is fast, so their plain mean would overrate the rest.
-        let (ones, raw) = (whitening.column_sum(), &whitening * DVector::from_column_slice(values));
-        let level = if x("gls", 1.0) > 0.0 {
-            ones.dot(&raw) / ones.norm_squared()
-        } else {
-            values.iter().sum::<f64>() / count as f64
-        };
-        let whitened = raw - ones * level;
+        let level = values.iter().sum::<f64>() / count as f64;
+        let whitened = &whitening * DVector::from_column_slice(values).add_scalar(-level);
         let scale = (whitened.norm_squared() / count as f64).sqrt().max(1e-6 * level.abs()).max(1e-30);
         Some(Posterior { covariance: self.clone(), observed, whitening, whitened, level, scale })
     }
@@ -144,9 +134,9 @@ impl Covariance {
     fn learn(&mut self, gradient: &[f64]) {
         let noise = self.is_label.len();
         for (index, (log, (mean, square))) in self.logs.iter_mut().zip(&mut self.momentum).enumerate() {
-            let slope = gradient[index] - (*log - self.expected_logs[index]) / x("prior", 1.5).powi(2);
+            let slope = gradient[index] - (*log - self.expected_logs[index]) / LEEWAY.powi(2);
             (*mean, *square) = (0.5 * *mean + 0.5 * slope, 0.9 * *square + 0.1 * slope * slope);
-            *log = (*log + x("rate", 0.25) * *mean / square.sqrt().max(0.3))
+            *log = (*log + LEARNING_RATE * *mean / square.sqrt().max(0.3))
                 .clamp(if index == noise { -7.0 } else { -12.0 }, 6.0);
         }
     }
@@ -205,10 +195,7 @@ impl Posterior {
         let whitened = self.whitened.clone().cast::<f32>();
         let belief = |column: nalgebra::DVectorView<'_, f32>| Belief {
             mean: self.level + f64::from(column.dot(&whitened)),
-            deviation: self.scale
-                * (1.0 + x("addnoise", 0.0) * self.covariance.noise() - f64::from(column.norm_squared()))
-                    .max(1e-6)
-                    .sqrt(),
+            deviation: self.scale * (1.0 - f64::from(column.norm_squared())).max(1e-6).sqrt(),
         };
         explained.column_iter().map(belief).collect()
     }

@@ -1,11 +1,23 @@
 //! Chooses the next configuration: the one whose expected gain, times its chance of working, is greatest.
 
 use super::prior::Prior;
-use crate::search::model::{Covariance, Features, Posterior, Shape, most_telling, x};
+use crate::search::model::{Covariance, Features, Posterior, Shape, most_telling};
 use crate::search::strategy::Setup;
 use crate::space::{Config, Grid, Neighbourhood};
 use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
+
+/// The distance, in features that run from 0 to 1, over which a trial says less and less.
+const REACH: f64 = 1.4;
+/// Every other proposal takes the model's doubts to be this much larger, which gets it off a plateau.
+const BOLDNESS: f64 = 1.3;
+/// The share that a trial's rank has in what is modelled. Ranks tell the fastest few apart.
+const RANK_SHARE: f64 = 0.7;
+/// Each odd size divides a candidate's worth by e to this power at first, and half as much after `HABIT_TRIALS`.
+const HABIT_STRENGTH: f64 = 2.0;
+const HABIT_TRIALS: f64 = 50.0;
+/// Of each proposal's candidates: neighbours of the fastest, their mutations, and random ones.
+const CANDIDATES: (usize, usize, usize) = (300, 300, 400);
 
 pub struct Guide {
     features: Features,
@@ -18,8 +30,7 @@ pub struct Guide {
 impl Guide {
     pub fn new(setup: &Setup) -> Self {
         let (grid, features) = (setup.space.grid(), Features::of_values(setup.space.grid()));
-        let shape = [Shape::Matern12, Shape::Matern32, Shape::Matern52][x("shape", 1.0) as usize];
-        let covariance = Covariance::fixed(shape, &features, x("length", 1.0));
+        let covariance = Covariance::fixed(Shape::Matern32, &features, REACH);
         Self {
             prior: Prior::new(grid, &features, &setup.hints),
             speed: covariance.clone(),
@@ -39,29 +50,14 @@ impl Guide {
         rng: &mut impl Rng,
     ) -> Option<Config> {
         self.turn += 1;
-        let least = trials.iter().filter_map(|(_, time)| *time).reduce(f64::min)?;
-        let mut observed = most_telling(
-            trials.iter().filter_map(|&(config, time)| Some((config, (least / time?).powf(x("power", 1.0))))).collect(),
-        );
-        observed.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let (configs, mut speeds): (Vec<_>, Vec<_>) = observed.into_iter().unzip();
-        if x("clip", 0.0) > 0.0 {
-            let floor = speeds[((speeds.len() - 1) as f64 * (1.0 - x("clip", 0.0))) as usize];
-            speeds.iter_mut().for_each(|s| *s = s.max(floor));
-        }
-        if x("rank", 0.0) > 0.0 {
-            let n = speeds.len() as f64;
-            speeds.iter_mut().enumerate().for_each(|(i, s)| {
-                *s = *s * (1.0 - x("rank", 0.0)) + x("rank", 0.0) * (1.0 - ((i + 1) as f64).ln() / (n + 1.0).ln())
-            });
-        }
+        let (configs, speeds) = merits(trials)?;
         let candidates = self.candidates(grid, &configs, is_new, rng);
 
         let suggested = self.prior.speeds(grid, &self.features, &configs);
         let trust = trust(&suggested, &speeds);
         let surprises: Vec<_> =
             speeds.iter().zip(suggested).map(|(speed, suggested)| speed - trust * suggested).collect();
-        let steps = if configs.len() < 60 { x("steps", 2.0) as usize } else { 1 };
+        let steps = if configs.len() < 60 { 2 } else { 1 };
         let mut model = self.speed.fit(&self.features.table(grid, &configs), &surprises, steps)?;
         let mut bar = speeds[0];
         if !pending.is_empty() {
@@ -81,17 +77,16 @@ impl Guide {
         let chances =
             self.success_model(grid, trials).map_or_else(|| vec![1.0; candidates.len()], |model| model.means(&table));
         let suggested = self.prior.speeds(grid, &self.features, &candidates);
-        let widen = if self.turn % 2 == 0 { x("widen", 1.0) } else { x("widen2", 1.0) };
+        let widen = if self.turn.is_multiple_of(2) { BOLDNESS } else { 1.0 };
         let worth =
             model.beliefs(&table).into_iter().zip(suggested).zip(chances).map(|((mut belief, suggested), chance)| {
                 belief.deviation *= widen;
-                belief.expected_gain(bar + x("xi", 0.0) - trust * suggested)
-                    * chance.clamp(0.02, 1.0).powf(x("fail", 2.0))
+                belief.expected_gain(bar - trust * suggested) * chance.clamp(0.02, 1.0).powi(2)
             });
-        let fade = x("p2", 0.0) * (x("half", 50.0) / (x("half", 50.0) + trials.len() as f64));
+        let habit = HABIT_STRENGTH * HABIT_TRIALS / (HABIT_TRIALS + trials.len() as f64);
         worth
             .zip(candidates)
-            .map(|(worth, config)| (worth * (-fade * oddness(grid, config)).exp(), config))
+            .map(|(worth, config)| (worth * (-habit * odd_sizes(grid, config) as f64).exp(), config))
             .max_by(|a, b| a.0.total_cmp(&b.0))
             .map(|(_, config)| config)
     }
@@ -112,20 +107,11 @@ impl Guide {
         is_new: &dyn Fn(Config) -> bool,
         rng: &mut impl Rng,
     ) -> Vec<Config> {
-        let is_local = x("local", 0.0) > 0.0 && self.turn % x("local", 0.0) as usize == 0;
-        let near = |count: usize| {
-            fastest
-                .iter()
-                .take(count)
-                .flat_map(|&config| grid.neighbours(config, Neighbourhood::Hamming))
-                .filter(|&config| is_new(config))
-                .collect::<Vec<_>>()
-        };
-        if is_local && !near(1).is_empty() {
-            return near(1);
-        }
-        let mut candidates: Vec<_> = near(x("top", 5.0) as usize).sample(rng, 300).copied().collect();
-        for _ in 0..x("mut", 300.0) as usize {
+        let (neighbours, mutations, random) = CANDIDATES;
+        let around = fastest.iter().take(5).flat_map(|&config| grid.neighbours(config, Neighbourhood::Hamming));
+        let around: Vec<_> = around.filter(|&config| is_new(config)).collect();
+        let mut candidates: Vec<_> = around.sample(rng, neighbours).copied().collect();
+        for _ in 0..mutations {
             let parent = fastest[(rng.random::<f64>().powi(2) * fastest.len().min(20) as f64) as usize];
             let donor = grid.random(rng);
             let share = 2.5 / grid.axes().len() as f64;
@@ -136,13 +122,25 @@ impl Guide {
                 .fold(parent, |child, axis| axis.moved(child, axis.rank(donor)));
             candidates.extend(grid.allows(child).then_some(child));
         }
-        candidates.extend((0..x("rand", 400.0) as usize).map(|_| grid.random(rng)));
+        candidates.extend((0..random).map(|_| grid.random(rng)));
         candidates.extend(&self.prior.leads);
         candidates.retain(|&config| is_new(config));
         candidates.sort_unstable();
         candidates.dedup();
         candidates
     }
+}
+
+/// The trials that worked, fastest first, each with a blend of its speed and its rank from 0 to 1.
+fn merits(trials: &[(Config, Option<f64>)]) -> Option<(Vec<Config>, Vec<f64>)> {
+    let least = trials.iter().filter_map(|(_, time)| *time).reduce(f64::min)?;
+    let mut speeds = most_telling(trials.iter().filter_map(|&(config, time)| Some((config, least / time?))).collect());
+    speeds.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let standing = |rank: usize| 1.0 - (rank as f64).ln() / (speeds.len() as f64 + 1.0).ln();
+    let merit = |(&(config, speed), rank): (&(Config, f64), usize)| {
+        (config, (1.0 - RANK_SHARE) * speed + RANK_SHARE * standing(rank))
+    };
+    Some(speeds.iter().zip(1..).map(merit).unzip())
 }
 
 /// How much of the hints' differences in speed shows here: 1 at first, and 0 once they prove misleading.
@@ -152,15 +150,11 @@ fn trust(suggested: &[f64], speeds: &[f64]) -> f64 {
     let together: f64 =
         suggested.iter().zip(speeds).map(|(suggested, speed)| (suggested - usual_suggested) * (speed - usual)).sum();
     let alone: f64 = suggested.iter().map(|suggested| (suggested - usual_suggested).powi(2)).sum();
-    ((together + 0.1) / (alone + 0.1)).clamp(0.0, 1.0) * x("trust", 1.0)
+    ((together + 0.1) / (alone + 0.1)).clamp(0.0, 1.0)
 }
 
-pub fn oddness(grid: Grid<'_>, config: Config) -> f64 {
-    grid.axes()
-        .iter()
-        .filter_map(|axis| {
-            let value = axis.numbers.as_ref()?[axis.rank(config)];
-            (value > 0.0 && value.log2().fract() != 0.0).then(|| if value > 8.0 { 1.0 } else { x("small", 0.0) })
-        })
-        .sum()
+/// How many of its sizes are above 8 and no power of two. Hardware is built in powers of two.
+pub fn odd_sizes(grid: Grid<'_>, config: Config) -> usize {
+    let sizes = grid.axes().iter().filter_map(|axis| Some(axis.numbers.as_ref()?[axis.rank(config)]));
+    sizes.filter(|size| *size > 8.0 && size.log2().fract() != 0.0).count()
 }

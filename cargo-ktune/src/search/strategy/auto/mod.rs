@@ -6,7 +6,6 @@ mod prior;
 use super::options::Knob;
 use super::{Entry, Setup, Strategy};
 use crate::error::Result;
-use crate::search::model::x;
 use crate::space::{Config, Neighbourhood};
 use guide::Guide;
 use rand_chacha::ChaCha8Rng;
@@ -15,6 +14,8 @@ use std::collections::HashSet;
 const KNOBS: &[Knob] = &[Knob::count("initial", 1, &["8", "4", "16", "32"]), Knob::count("batch", 1, &[""])];
 /// A space no larger than this is tried in full.
 const SMALL: u64 = 128;
+/// Each of the first trials is the least odd of so many random configurations.
+const OPENING_DRAWS: usize = 20;
 /// Left to itself, a search ends once it has gone as long without a gain as it took to make the last
 /// one, and at least this long.
 const LEAST_PATIENCE: usize = 100;
@@ -40,14 +41,8 @@ struct Auto {
 
 impl Auto {
     fn new(setup: Setup) -> Self {
-        let mut rng = setup.rng();
-        let (guide, grid) = (Guide::new(&setup), setup.space.grid());
-        let mut opening = if x("lhs", 0.0) > 0.0 {
-            grid.latin_hypercube(setup.options.count("initial"), &mut rng)
-        } else {
-            Vec::new()
-        };
-        opening.extend(prior::favourites(&setup.hints).into_iter().rev());
+        let (rng, guide) = (setup.rng(), Guide::new(&setup));
+        let opening = prior::favourites(&setup.hints).into_iter().rev().collect();
         Self {
             setup,
             rng,
@@ -75,25 +70,12 @@ impl Auto {
         if let Some(config) = std::iter::from_fn(|| self.opening.pop()).find(|&config| is_new(config)) {
             return Some(config);
         }
-        if !self.is_exhaustive() && self.taken.len() < self.setup.options.count("initial") {
-            let pool: Vec<_> =
-                (0..x("pool", 1.0) as usize).filter_map(|_| grid.random_among(is_new, &mut self.rng)).collect();
-            let crowd = |config: Config| {
-                self.taken
-                    .iter()
-                    .map(|&other| {
-                        grid.axes().iter().filter(|axis| axis.rank(config) == axis.rank(other)).count().pow(2)
-                    })
-                    .sum::<usize>() as f64
-                    / self.taken.len().max(1) as f64
-            };
-            return pool.into_iter().min_by(|&a, &b| {
-                (guide::oddness(grid, a) * x("ip2", 0.0) + crowd(a) * x("far", 0.0))
-                    .total_cmp(&(guide::oddness(grid, b) * x("ip2", 0.0) + crowd(b) * x("far", 0.0)))
-            });
-        }
-        if self.is_exhaustive() || self.taken.len() < self.setup.options.count("initial") {
+        if self.is_exhaustive() {
             return grid.random_among(is_new, &mut self.rng);
+        }
+        if self.taken.len() < self.setup.options.count("initial") {
+            let drawn = (0..OPENING_DRAWS).filter_map(|_| grid.random_among(is_new, &mut self.rng));
+            return drawn.min_by_key(|&config| guide::odd_sizes(grid, config));
         }
         if self.setup.budget.is_none() && self.taken.len() >= self.patience_ends() {
             return self.last_look().into_iter().find(|&config| is_new(config));

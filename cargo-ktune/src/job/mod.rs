@@ -42,6 +42,7 @@ pub fn read_space(path: &Path, limits: impl FnOnce() -> Result<DeviceLimits>) ->
     let mut declared = match text.trim_start().chars().next() {
         _ if text.contains('\0') => Err("the file is UTF-16 or binary; save it as UTF-8".to_owned()),
         Some('{') => t1::declared(&text),
+        _ if path.extension().is_some_and(|extension| extension == "json") => t1::declared(&text),
         _ => toml::declared(&text),
     }
     .map_err(wrong)?;

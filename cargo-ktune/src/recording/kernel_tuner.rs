@@ -1,6 +1,6 @@
 //! Kernel Tuner's cache files.
 
-use super::{About, Entry, Record, Recording, numbers, text_of};
+use super::{About, Entry, Record, Recording, number, numbers, text_of};
 use crate::evaluate::Status;
 use crate::space::Values;
 use serde_json::{Value, json};
@@ -45,18 +45,21 @@ fn entry(mut fields: Values, names: &[String], objective: &str) -> Entry {
         return Entry::Malformed;
     };
     let field = |name: &str| fields.get(name).unwrap_or(&Value::Null);
-    let failure = match ["__error__", objective, "time"].iter().find_map(|name| field(name).as_str()) {
+    let failure = match ["__error__", objective, "time"]
+        .iter()
+        .find_map(|name| field(name).as_str().filter(|_| number(field(name)).is_none()))
+    {
         Some("InvalidConfig") => return Entry::Restricted,
         Some("CompilationFailedConfig") => Some(Status::CompileError),
         other => other.map(|_| Status::LaunchError),
     };
     let record = Record {
         samples: numbers(field("times")),
-        compiling: field("compile_time").as_f64(),
-        verifying: field("verification_time").as_f64(),
-        benchmarking: field("benchmark_time").as_f64(),
+        compiling: number(field("compile_time")),
+        verifying: number(field("verification_time")),
+        benchmarking: number(field("benchmark_time")),
         timestamp: text_of(field("timestamp")),
-        ..Record::new(failure, field("time").as_f64())
+        ..Record::new(failure, number(field("time")))
     };
     fields.retain(|name, value| !OWN_FIELDS.contains(&name.as_str()) && *value != json!([]));
     Entry::Trial(config, Record { metrics: fields, ..record })

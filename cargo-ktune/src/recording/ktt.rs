@@ -1,6 +1,6 @@
 //! The JSON results of KTT.
 
-use super::{About, Entry, Record, milliseconds_in, text_of};
+use super::{About, Entry, Record, milliseconds_in, number, text_of};
 use crate::evaluate::Status;
 use crate::space::Values;
 use serde_json::Value;
@@ -24,7 +24,7 @@ fn entry(fields: &Value, unit: f64) -> Entry {
         "ValidationFailed" => Some(Status::Wrong),
         _ => Some(Status::LaunchError),
     };
-    let time = |name: &str| fields[name].as_f64().map(|time| time * unit);
+    let time = |name: &str| number(&fields[name]).map(|time| time * unit);
     let record = Record {
         // KTT counts compiling among its overheads, and most of them are that.
         compiling: time("TotalOverhead").map(|overhead| overhead - time("ValidationOverhead").unwrap_or(0.0)),

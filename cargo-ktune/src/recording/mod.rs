@@ -235,8 +235,13 @@ impl Record {
     }
 }
 
+/// Also one that was saved as text.
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number| number.is_finite())
+}
+
 fn numbers(list: &Value) -> Vec<f64> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_f64).collect()
+    list.as_array().into_iter().flatten().filter_map(number).collect()
 }
 
 fn text_of(value: &Value) -> String {

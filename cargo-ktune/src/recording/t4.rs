@@ -1,6 +1,6 @@
 //! T4, the results format that Kernel Tuner and KTT share.
 
-use super::{About, Entry, Record, Recording, milliseconds_in, numbers, text_of};
+use super::{About, Entry, Record, Recording, milliseconds_in, number, numbers, text_of};
 use crate::evaluate::Status;
 use crate::space::Values;
 use serde_json::{Value, json};
@@ -31,7 +31,7 @@ fn entry(mut fields: Value, unit: f64) -> Result<Entry, String> {
     let measurements = || fields["measurements"].as_array().into_iter().flatten();
     let status = match fields["invalidity"].as_str().unwrap_or("correct") {
         "constraints" => return Ok(Entry::Restricted),
-        "correct" if fields["correctness"].as_f64() == Some(0.0) => Status::Wrong,
+        "correct" if number(&fields["correctness"]) == Some(0.0) => Status::Wrong,
         "correct" if measurements().any(|measured| measured["name"] == "__error__") => Status::LaunchError,
         name => {
             INVALIDITIES.iter().find(|(known, _)| *known == name).map_or(Status::LaunchError, |(_, status)| *status)
@@ -40,13 +40,13 @@ fn entry(mut fields: Value, unit: f64) -> Result<Entry, String> {
     let times = &fields["times"];
     let samples: Vec<_> = numbers(&times["runtimes"]).iter().map(|sample| sample * unit).collect();
     let time = match measurements().find(|measured| measured["name"] == "time") {
-        Some(time) if text_of(&time["unit"]).is_empty() => time["value"].as_f64().map(|value| value * unit),
+        Some(time) if text_of(&time["unit"]).is_empty() => number(&time["value"]).map(|value| value * unit),
         Some(time) => {
-            time["value"].as_f64().map(|value| milliseconds_in(&time["unit"]).map(|unit| value * unit)).transpose()?
+            number(&time["value"]).map(|value| milliseconds_in(&time["unit"]).map(|unit| value * unit)).transpose()?
         }
         None => Some(samples.iter().sum::<f64>() / samples.len() as f64),
     };
-    let spent = |names: &[&str]| names.iter().find_map(|name| times[name].as_f64()).map(|time| time * unit);
+    let spent = |names: &[&str]| names.iter().find_map(|name| number(&times[name])).map(|time| time * unit);
     let metrics = measurements().map(|measured| (text_of(&measured["name"]), measured["value"].clone()));
     let record = Record {
         samples,

@@ -44,7 +44,10 @@ fn a_cache_reads_the_same_however_it_was_saved() {
         json!([96, 0.5, 1.5]),
     ];
     let unclosed = CACHE.replace("}}\n}", "},");
-    for text in [CACHE, &CACHE.replace('\n', ""), &format!("\u{feff}{}", CACHE.replace('\n', "\r\n")), &unclosed] {
+    let quoted = CACHE.replace("\"time\": 2.0", "\"time\": \"2.0\"").replace("5.5", "\"5.5\"");
+    for text in
+        [CACHE, &quoted, &CACHE.replace('\n', ""), &format!("\u{feff}{}", CACHE.replace('\n', "\r\n")), &unclosed]
+    {
         assert_eq!(results(&opened(text).unwrap()), expected);
         assert_eq!(results(&opened(gzipped(text.as_bytes())).unwrap()), expected);
     }

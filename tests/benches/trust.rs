@@ -71,7 +71,7 @@ fn kills() {
     );
 }
 
-/// The worst case: every trial belongs to the search that is resumed, so all are kept in memory.
+/// The worst case: every trial belongs to the search that is resumed, so all are indexed.
 fn journal() {
     let project = Project::host("bench-journal", PACE_SITE);
     project.ktune("").succeeds();

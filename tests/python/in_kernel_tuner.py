@@ -15,13 +15,19 @@ for kind, path in [("results", results), ("metadata", metadata)]:
 head = json.loads(cache.read_text())
 names, records = head["tune_params_keys"], list(head["cache"].values())
 recorded = [[record[name] for name in names] for record in records]
+
+
+def was_recorded(config):
+    return [config[name] for name in names] in recorded
+
+
 found, _ = kernel_tuner.tune_kernel(
     head["kernel_name"],
     f"__kernel void {head['kernel_name']}() {{}}",
     head["problem_size"],
     [],
     head["tune_params"],
-    restrictions=lambda config: [config[name] for name in names] in recorded,
+    restrictions=was_recorded,
     lang="OpenCL",
     cache=str(cache),
     simulation_mode=True,

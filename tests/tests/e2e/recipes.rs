@@ -37,7 +37,7 @@ fn both_recipes_propose_a_change_once() {
             project.set(variable, value);
         }
         let shell = |script: &str| Run::of(project.command("bash").args(["-e", "-o", "pipefail", "-c", script]));
-        shell("cargo metadata --format-version 1; git init -q -b main; git add .; git -c user.name=a -c user.email=a@example.invalid commit -qm start").succeeds();
+        shell("cargo metadata --format-version 1; git init -q -b main; git config receive.advertisePushOptions true; git add .; git -c user.name=a -c user.email=a@example.invalid commit -qm start").succeeds();
         let job = |name: &str, setup: &str| {
             shell(&format!(
                 "cd scratch; rm -rf {name}; git clone -q .. {name}; cd {name}; {setup}\n{}",

@@ -34,16 +34,16 @@ fn external(project: &Project, command: &str, args: &str) -> Run {
 #[test]
 fn replay_compares_strategies_over_files_and_repeats() {
     let project = with_bowls("replay");
-    let args = "replay a.json b.json --strategy auto,random_sample --max-evals 40 --repeats 3";
+    let args = "replay a.json b.json --strategy auto,random_sample --max-evals 60 --repeats 3";
     let run = project.json(args).succeeds();
     let repeats: Vec<_> = run.events("trial").iter().map(|trial| trial["repeat"].as_u64().unwrap()).collect();
-    assert_eq!(repeats, [[0; 40], [1; 40], [2; 40]].concat().repeat(4));
+    assert_eq!(repeats, [[0; 60], [1; 60], [2; 60]].concat().repeat(4));
     let scores = run.events("score");
-    assert_eq!(json!([scores[0]["score_by_evals"][2], scores[0]["simulated_ms"]]), json!([1.0, 40_000.0]));
+    assert_eq!(json!([scores[0]["score_by_evals"][2], scores[0]["simulated_ms"]]), json!([1.0, 60_000.0]));
     assert!(scores[1]["score_by_evals"][2].as_f64() < Some(1.0));
     assert_eq!(run.events("winner")[0]["config"], json!({"A": 5, "B": 12}));
     assert_eq!(configs(&project.json(&format!("{args} --jobs 1"))), configs(&run));
-    project.ktune(args).succeeds().says(&["at 10", "at 40", "mean", "random_sample"]);
+    project.ktune(args).succeeds().says(&["at 15", "at 60", "mean", "random_sample"]);
 }
 
 #[test]

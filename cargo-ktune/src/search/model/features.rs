@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 
 /// How much each kind of feature is thought to matter before any trial, beside a size's 1.
 const CHOICE_WEIGHT: f64 = 0.2;
-const POWER_OF_TWO_WEIGHT: f64 = 0.35;
+const POWER_OF_TWO_WEIGHT: f64 = 0.1;
 const SAME_VALUE_WEIGHT: f64 = 0.05;
 
 pub struct Features(pub(super) Vec<Feature>);

@@ -13,9 +13,12 @@ const REACH: f64 = 1.4;
 const BOLDNESS: f64 = 1.3;
 /// The share that a trial's rank has in what is modelled. Ranks tell the fastest few apart.
 const RANK_SHARE: f64 = 0.7;
-/// Each odd size divides a candidate's worth by e to this power at first, and half as much after `HABIT_TRIALS`.
+/// Each odd size beyond the leader's divides a candidate's worth by e to this power, which fades with the trials.
 const HABIT_STRENGTH: f64 = 2.0;
 const HABIT_TRIALS: f64 = 50.0;
+/// The model blurs the steps of a long list, so now and then the leader takes one, habit or not.
+const TURNS_PER_STEP: usize = 5;
+const LONG_LIST: usize = 8;
 /// Of each proposal's candidates: neighbours of the fastest, their mutations, and random ones.
 const CANDIDATES: (usize, usize, usize) = (300, 300, 400);
 
@@ -51,7 +54,9 @@ impl Guide {
     ) -> Option<Config> {
         self.turn += 1;
         let (configs, speeds) = merits(trials)?;
-        let candidates = self.candidates(grid, &configs, is_new, rng);
+        let is_step = self.turn.is_multiple_of(TURNS_PER_STEP);
+        let steps = is_step.then(|| fine_steps(grid, configs[0], is_new)).filter(|steps| !steps.is_empty());
+        let candidates = steps.unwrap_or_else(|| self.candidates(grid, &configs, is_new, rng));
 
         let suggested = self.prior.speeds(grid, &self.features, &configs);
         let trust = trust(&suggested, &speeds);
@@ -84,9 +89,11 @@ impl Guide {
                 belief.expected_gain(bar - trust * suggested) * chance.clamp(0.02, 1.0).powi(2)
             });
         let habit = HABIT_STRENGTH * HABIT_TRIALS / (HABIT_TRIALS + trials.len() as f64);
+        let own_odd_sizes = odd_sizes(grid, configs[0]);
+        let oddness = |config| if is_step { 0 } else { odd_sizes(grid, config).saturating_sub(own_odd_sizes) };
         worth
             .zip(candidates)
-            .map(|(worth, config)| (worth * (-habit * odd_sizes(grid, config) as f64).exp(), config))
+            .map(|(worth, config)| (worth * (-habit * oddness(config) as f64).exp(), config))
             .max_by(|a, b| a.0.total_cmp(&b.0))
             .map(|(_, config)| config)
     }
@@ -129,6 +136,13 @@ impl Guide {
         candidates.dedup();
         candidates
     }
+}
+
+fn fine_steps(grid: Grid<'_>, leader: Config, is_new: &dyn Fn(Config) -> bool) -> Vec<Config> {
+    let long = grid.axes().iter().filter(|axis| axis.size() > LONG_LIST);
+    long.flat_map(|axis| grid.neighbours_along(axis, leader, Neighbourhood::Adjacent))
+        .filter(|&config| is_new(config))
+        .collect()
 }
 
 /// The trials that worked, fastest first, each with a blend of its speed and its rank from 0 to 1.

@@ -17,46 +17,6 @@ pub fn value(root: &Node, params: &[Value]) -> Outcome {
     Evaluation { params, locals: Vec::new(), work: 0 }.value(root)
 }
 
-/// The value as an integer, if nothing but integers and bools went into it.
-#[inline]
-pub fn integer(node: &Node, params: &[Option<i64>]) -> Option<i64> {
-    match node {
-        Node::Constant(value) => value.integer(),
-        Node::Param(place) => params[*place],
-        _ => compound_integer(node, params),
-    }
-}
-
-fn compound_integer(node: &Node, params: &[Option<i64>]) -> Option<i64> {
-    let of = |node| integer(node, params);
-    match node {
-        Node::Arithmetic(first, rest) => {
-            rest.iter().try_fold(of(first)?, |left, (operator, right)| operator.on_integers(left, of(right)?))
-        }
-        Node::Compare(first, rest) => {
-            let mut left = of(first)?;
-            for (comparison, right) in rest {
-                let right = of(right)?;
-                if !comparison.accepts(std::mem::replace(&mut left, right).cmp(&right))? {
-                    return Some(0);
-                }
-            }
-            Some(1)
-        }
-        Node::FirstThatIs(truth, operands) => {
-            let (last, earlier) = operands.split_last()?;
-            earlier
-                .iter()
-                .map(of)
-                .find(|value| value.is_none_or(|value| (value != 0) == *truth))
-                .unwrap_or_else(|| of(last))
-        }
-        Node::Not(operand) => Some(i64::from(of(operand)? == 0)),
-        Node::Negate(operand) => of(operand)?.checked_neg(),
-        _ => None,
-    }
-}
-
 impl Evaluation<'_> {
     fn value(&mut self, node: &Node) -> Outcome {
         let value = match node {

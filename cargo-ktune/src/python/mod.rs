@@ -2,11 +2,14 @@
 
 mod builtins;
 mod evaluate;
+mod integers;
 mod lexer;
 mod operators;
 mod parser;
 #[cfg(test)]
 mod tests;
+
+pub use integers::IntegerForm;
 
 use std::sync::Arc;
 
@@ -58,10 +61,8 @@ impl Expression {
         evaluate::value(&self.root, params)
     }
 
-    /// A quick way for what most restrictions are. `None` where it takes [`evaluate`](Self::evaluate).
-    #[inline]
-    pub fn holds_for_integers(&self, params: &[Option<i64>]) -> Option<bool> {
-        evaluate::integer(&self.root, params).map(|value| value != 0)
+    pub fn integer_form(&self) -> Option<IntegerForm> {
+        IntegerForm::of(&self.root, &self.params)
     }
 }
 

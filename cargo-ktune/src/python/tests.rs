@@ -104,8 +104,10 @@ fn expressions_mean_what_they_mean_in_cpython() {
         }
         assert_eq!(found.clone().unwrap_or_default(), expected, "{text}: {found:?}");
         agreed += usize::from(found.is_ok());
-        let integers = PARAMS.map(|(_, value)| Some(value));
-        if let Some(holds) = parsed(text).ok().and_then(|expression| expression.holds_for_integers(&integers)) {
+        let quickly = |expression: Expression| {
+            expression.integer_form()?.holds(expression.params().iter().map(|&place| Some(PARAMS[place].1)))
+        };
+        if let Some(holds) = parsed(text).ok().and_then(quickly) {
             assert_eq!(Some(holds), Value::from_json(&expected).map(|value| value.is_true()), "{text}");
         }
     }

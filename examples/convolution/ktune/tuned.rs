@@ -31,7 +31,7 @@ pub const SITES: &[Site] = &[
                 vendor: "AuthenticAMD",
                 winners: &[
                     Winner { defines: &[("FILTER", "5")], key: &[("height", 1024), ("width", 1024)], general: true, config: &[("BLOCK_X", Int(16)), ("BLOCK_Y", Int(2)), ("STAGE", Bool(false)), ("TILE_X", Int(1)), ("TILE_Y", Int(8))] },
-                    Winner { defines: &[("FILTER", "9")], key: &[("height", 1024), ("width", 1024)], general: true, config: &[("BLOCK_X", Int(16)), ("BLOCK_Y", Int(2)), ("STAGE", Bool(false)), ("TILE_X", Int(1)), ("TILE_Y", Int(8))] },
+                    Winner { defines: &[("FILTER", "9")], key: &[("height", 1024), ("width", 1024)], general: true, config: &[("BLOCK_X", Int(32)), ("BLOCK_Y", Int(8)), ("STAGE", Bool(false)), ("TILE_X", Int(2)), ("TILE_Y", Int(8))] },
                 ],
                 failed: &[],
             },

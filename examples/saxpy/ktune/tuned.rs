@@ -14,7 +14,7 @@ pub const SITES: &[Site] = &[
                 architecture: "",
                 vendor: "AuthenticAMD",
                 winners: &[
-                    Winner { defines: &[], key: &[("n", 4096)], general: true, config: &[("BLOCK", Int(64)), ("TILE", Int(1))] },
+                    Winner { defines: &[], key: &[("n", 4096)], general: true, config: &[("BLOCK", Int(256)), ("TILE", Int(4))] },
                     Winner { defines: &[], key: &[("n", 1048576)], general: true, config: &[("BLOCK", Int(64)), ("TILE", Int(1))] },
                 ],
                 failed: &[],

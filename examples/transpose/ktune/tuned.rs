@@ -15,7 +15,7 @@ pub const SITES: &[Site] = &[
                 vendor: "AuthenticAMD",
                 winners: &[
                     Winner { defines: &[], key: &[("columns", 256), ("rows", 256)], general: true, config: &[("STACK", Int(1)), ("TILE", Int(16))] },
-                    Winner { defines: &[], key: &[("columns", 2048), ("rows", 2048)], general: true, config: &[("STACK", Int(4)), ("TILE", Int(4))] },
+                    Winner { defines: &[], key: &[("columns", 2048), ("rows", 2048)], general: true, config: &[("STACK", Int(1)), ("TILE", Int(8))] },
                 ],
                 failed: &[],
             },

@@ -97,7 +97,7 @@ pub struct TuneArgs {
     /// Measure everything again, whatever the journal holds
     #[arg(long)]
     pub fresh: bool,
-    /// Where to keep the journal [default: <target dir>/ktune/journal]
+    /// Where to keep the journal [default: ktune/journal in the target folder]
     #[arg(long, value_name = "DIR", env = "KTUNE_JOURNAL")]
     pub journal: Option<PathBuf>,
     /// Write what changed to this file, as Markdown

@@ -32,7 +32,7 @@ pub fn searches(text: &str) -> Result<Searches, String> {
                 let (latest, _, entries) = contexts.entry(context).or_default();
                 *latest = number;
                 let record = Record::new(failure, Some(median(&samples)));
-                entries.push(Entry::Trial(config, Record { samples, ..record }));
+                entries.push(Entry::Trial(config, Box::new(Record { samples, ..record })));
             }
             Parsed::Damaged => damage = damage.or(Some(format!("line {number} is damaged"))),
         }

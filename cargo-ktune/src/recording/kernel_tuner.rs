@@ -62,7 +62,7 @@ fn entry(mut fields: Values, names: &[String], objective: &str) -> Entry {
         ..Record::new(failure, number(field("time")))
     };
     fields.retain(|name, value| !OWN_FIELDS.contains(&name.as_str()) && *value != json!([]));
-    Entry::Trial(config, Record { metrics: fields, ..record })
+    Entry::Trial(config, Box::new(Record { metrics: fields, ..record }))
 }
 
 pub fn write(recording: &Recording) -> Result<String, String> {

@@ -32,5 +32,5 @@ fn entry(fields: &Value, unit: f64) -> Entry {
         metrics: fields["ComputationResults"][0]["CompilationData"].as_object().cloned().unwrap_or_default(),
         ..Record::new(failure, time("TotalDuration"))
     };
-    Entry::Trial(pairs.iter().map(|pair| (text_of(&pair["Name"]), pair["Value"].clone())).collect(), record)
+    Entry::Trial(pairs.iter().map(|pair| (text_of(&pair["Name"]), pair["Value"].clone())).collect(), record.into())
 }

@@ -54,7 +54,7 @@ pub struct Record {
 
 /// What a format makes of one entry in a file.
 enum Entry {
-    Trial(Values, Record),
+    Trial(Values, Box<Record>),
     /// A configuration that the restrictions forbid, and so was never run.
     Restricted,
     Malformed,
@@ -136,7 +136,9 @@ impl Recording {
         let (mut columns, mut rows) = (Vec::<(Param, HashMap<Value, u64>)>::new(), Vec::new());
         for (entry, number) in entries.into_iter().zip(1..) {
             let (config, record) = match entry {
-                Entry::Trial(config, record) if !config.is_empty() && config.values().all(is_plain) => (config, record),
+                Entry::Trial(config, record) if !config.is_empty() && config.values().all(is_plain) => {
+                    (config, *record)
+                }
                 Entry::Restricted => continue,
                 _ => {
                     malformed.push(number);

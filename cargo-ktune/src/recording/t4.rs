@@ -57,7 +57,7 @@ fn entry(mut fields: Value, unit: f64) -> Result<Entry, String> {
         metrics: metrics.filter(|(name, _)| name != "time" && name != "__error__").collect(),
         ..Record::new(Some(status).filter(|&status| status != Status::Ok), time)
     };
-    Ok(Entry::Trial(config, record))
+    Ok(Entry::Trial(config, record.into()))
 }
 
 pub fn write(recording: &Recording) -> String {

@@ -39,7 +39,7 @@ pub trait Opener: Sized + 'static {
     fn open(device: &DeviceInfo) -> Result<(Self, Arc<dyn Lab>)>;
     /// A buffer that holds `values`, and the guard zones around it.
     fn upload<T: Element>(&self, values: &[T]) -> Result<(Self::Buffer<T>, Option<Guarded>)>;
-    /// Something that turns a unit into an artifact for [`Attached::build`](super::Attached::build).
+    /// Something that turns a unit into an artifact for `Attached::build`.
     fn compiler(device: &DeviceInfo) -> Result<Compiler>;
 }
 

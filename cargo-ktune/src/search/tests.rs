@@ -159,9 +159,9 @@ fn auto_keeps_out_of_a_region_that_fails() {
     (0..space.total())
         .filter(|&config| space.grid().point(config)[0] > 4)
         .for_each(|config| times[config as usize] = 0.0);
-    let tried = path(setup("auto", &space, Some(60), 0), &times);
-    let failures = tried[20..].iter().filter(|&&config| times[config as usize] == 0.0).count();
-    assert!(failures <= 10, "{failures} of 40 failed, and by chance 23 would");
+    let tried = (0..4).flat_map(|seed| path(setup("auto", &space, Some(60), seed), &times).split_off(20));
+    let failures = tried.filter(|&config| times[config as usize] == 0.0).count();
+    assert!(failures <= 56, "{failures} of 160 failed, and by chance 93 would");
 }
 
 #[test]

@@ -12,3 +12,9 @@ pub fn of_bytes(bytes: &[u8]) -> String {
 pub fn of(value: &impl Serialize) -> String {
     of_bytes(&serde_json::to_vec(value).expect("hashed values have only strings as keys"))
 }
+
+/// All that decides what a unit compiles to, but for the device.
+pub fn of_unit(unit: &ktune::__private::tuning::Unit) -> String {
+    let tool = unit.tool.as_ref().map(|tool| (&tool.version, &tool.command[1..], tool.is_launcher));
+    of(&(unit.text(), &unit.entry, &unit.options, tool))
+}

@@ -15,6 +15,7 @@ mod lock;
 mod python;
 mod recording;
 mod replay;
+mod runner;
 mod search;
 mod select;
 mod session;
@@ -26,6 +27,9 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let cli = cli::Cli::from_args();
+    if let Some(cli::Command::JobWorker) = cli.command {
+        return runner::serve_job();
+    }
     let shell = ui::Shell::new(&cli.output);
     match commands::run(cli, &shell) {
         Ok(()) => ExitCode::SUCCESS,

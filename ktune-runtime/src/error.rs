@@ -15,12 +15,20 @@ pub struct Error {
 
 /// Who is to blame, which decides whether a failure is held against a candidate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(dead_code, reason = "which are used depends on the features")]
-pub(crate) enum Cause {
+#[allow(dead_code, missing_docs, reason = "which are used depends on the features")]
+pub enum Cause {
     Compile,
+    /// A mistake in a job file, or in a file that it names.
+    Input,
     /// A missing driver, library or device.
     Environment,
     Other,
+}
+
+/// For the CLI's own worker.
+#[cfg(feature = "tuning")]
+pub fn blame(cause: Cause, message: impl Into<String>) -> Error {
+    Error::caused_by(cause, message)
 }
 
 impl Error {

@@ -25,21 +25,28 @@
 //! | `opencl3-012` | Sites on an opencl3 0.12 `CommandQueue` |
 //! | `cudarc-019` | Sites on a cudarc 0.19 `Arc<CudaStream>` |
 //! | `half-2` | `f16` and `bf16` from half 2 as buffer elements |
+//! | `build` | The module `build`, for build scripts that compile kernels ahead of time |
 
 mod backend;
+#[cfg(feature = "build")]
+pub mod build;
 mod dispatch;
 mod error;
+#[cfg(any(feature = "tuning", feature = "build"))]
+mod header;
 #[cfg(feature = "tuning")]
 mod listing;
 #[cfg(feature = "tuning")]
 mod protocol;
 mod site;
+#[cfg(any(feature = "tuning", feature = "build"))]
+mod toolchain;
 mod tuner;
 #[cfg(feature = "tuning")]
 mod worker;
 
 pub use backend::{Device, Host};
-pub use dispatch::{Choice, KernelHandle, Override, Step, explain};
+pub use dispatch::{Choice, KernelHandle, LauncherHandle, Override, Step, explain};
 pub use error::{Error, Result};
 pub use tuner::{Element, Number, Outputs, Tuner, Tuning};
 
@@ -48,7 +55,7 @@ pub use tuner::{Element, Number, Outputs, Tuner, Tuning};
 /// | Option | Meaning |
 /// |---|---|
 /// | `device = expr` | The queue or stream; its type selects the backend. Without it the site is plain Rust. |
-/// | `kernels(name = "path")` | A [`KernelHandle`] named `name`. Long form: `name(path = , entry = , options = [..], compiler = )`. |
+/// | `kernels(name = "path")` | A [`KernelHandle`] named `name`. Long form: `name(path = , entry = , options = [..], compiler = )`. With `signature = fn(..)` it is a [`LauncherHandle`] to host code; `built = expr` takes it from your own build. |
 /// | `params([const] NAME [: Type] = values)` | A local in the body and a define in the kernels. The first value is the default. With `if condition` after the values, it keeps that value where the condition is false. |
 /// | `require(expr, ..)` | Conditions over parameters, arguments and `DEVICE.max_threads`, `.shared_bytes`, `.warp_size` and `.compute_units`. They hold while tuning and at every call. |
 /// | `key(arg, name = expr)` | The integers that the best choice depends on. |
@@ -79,13 +86,26 @@ pub use ktune_macros::Element;
 pub mod __private {
     pub use crate::backend::{AsDevice, DeviceLimits, Host};
     pub use crate::dispatch::{Define, Key, Returns, ReturnsError, ReturnsOther, Slot, enter};
-    pub use crate::site::{Clause, Failed, KernelSource, Kind, Param, Site, TunedDevice, Winner};
+    pub use crate::site::{
+        Ahead, Clause, Code, Failed, KernelSource, Kind, Param, Prebuilt, Site, TunedDevice, Winner,
+    };
     pub use crate::tuner::{Axis, Element, Layout, Outcome, Random, case_values, run_workload};
 
     #[cfg(feature = "tuning")]
     pub mod tuning {
-        pub use crate::backend::{DeviceInfo, DeviceKind, Identity, Opener, Unit, installed};
+        pub use crate::backend::{
+            Attached, Backend, Compiler, DeviceInfo, DeviceKind, Guarded, Identity, Lab, Language, Mark, Opener,
+            Region, Tool, Unit, join_artifact, split_artifact,
+        };
+        pub use crate::error::{Cause, blame};
+        pub use crate::header::{Block, header};
         pub use crate::listing::{Listing, Prefix, Tree};
         pub use crate::protocol::*;
+        pub use crate::toolchain::{Library, compile};
+        pub use crate::tuner::{
+            Advice, Bench, Bytes, Field, Scalar, Subject, Tolerance, Upload, difference, holds_no_number, number,
+            usual_tolerance,
+        };
+        pub use crate::worker::{Served, hook, scratch_folder, serve, serve_stop};
     }
 }

@@ -21,6 +21,10 @@ pub struct Site {
     /// The combinations of `const` parameters that this build holds code for, ascending.
     pub compiled: &'static [u64],
     pub tuned: &'static [TunedDevice],
+    /// The code of the kernels that were compiled ahead of time. The tuning build compiles its own.
+    pub prebuilt: &'static [&'static [Prebuilt]],
+    /// The one configuration that the user's own build holds.
+    pub fixed: Option<u64>,
     pub slot: Slot,
 }
 
@@ -40,6 +44,8 @@ pub enum Kind {
     F64,
     Bool,
     Text,
+    /// A job's values, which may be of several types.
+    Json,
 }
 
 pub struct Clause {
@@ -57,6 +63,27 @@ pub struct KernelSource {
     /// The parameters that can change its code, one bit each.
     pub params: u64,
     pub source: &'static str,
+    pub ahead: Option<Ahead>,
+}
+
+/// How a kernel is compiled if that is not left to the device.
+pub struct Ahead {
+    /// Empty where the file's extension decides.
+    pub compiler: &'static str,
+    pub is_launcher: bool,
+}
+
+pub struct Prebuilt {
+    pub kernel: usize,
+    pub defines: &'static [&'static str],
+    /// The values of the parameters that can change its code.
+    pub params: &'static [&'static str],
+    pub code: Code,
+}
+
+pub enum Code {
+    Image { symbol: &'static str, bytes: fn() -> &'static [u8] },
+    Launcher { address: fn() -> *const () },
 }
 
 pub struct TunedDevice {
@@ -109,8 +136,32 @@ impl Site {
         self.params.iter().filter(|param| param.is_const).map(|param| param.digit(config) * param.stride).sum()
     }
 
-    pub(crate) fn is_compiled(&self, config: u64) -> bool {
-        self.compiled.binary_search(&self.const_part(config)).is_ok()
+    pub(crate) fn is_compiled(&self, defines: &[String], config: u64) -> bool {
+        let has_code = |(index, kernel): (usize, &KernelSource)| {
+            cfg!(feature = "tuning") || kernel.ahead.is_none() || self.code(index, defines, config).is_some()
+        };
+        self.compiled.binary_search(&self.const_part(config)).is_ok() && self.kernels.iter().enumerate().all(has_code)
+    }
+
+    pub(crate) fn code(&self, kernel: usize, defines: &[String], config: u64) -> Option<&Code> {
+        let values = || self.params_of(kernel).map(|param| param.value(config));
+        let fits =
+            |row: &&Prebuilt| row.kernel == kernel && row.defines == defines && values().eq(row.params.iter().copied());
+        self.prebuilt.iter().copied().flatten().find(fits).map(|row| &row.code)
+    }
+
+    fn params_of(&self, kernel: usize) -> impl Iterator<Item = &Param> {
+        let used = self.kernels[kernel].params;
+        self.params.iter().enumerate().filter(move |(position, _)| used >> position & 1 == 1).map(|(_, param)| param)
+    }
+
+    /// Which configurations a build holds, for a message about one that it lacks.
+    pub(crate) fn what_is_built_in(&self) -> &'static str {
+        match self.fixed {
+            Some(_) => "a `built` kernel has only one",
+            None if self.prebuilt.is_empty() => "of `const` values, only the default and the winners are",
+            None => "only the default and the winners are, for the `defines` that were tuned or that build.rs lists",
+        }
     }
 
     /// The first clause that `config` breaks.
@@ -159,16 +210,22 @@ impl Site {
 
     /// What the compiler is given for one kernel in one configuration.
     pub(crate) fn unit(&self, kernel: usize, defines: &[String], config: u64) -> Unit {
-        let kernel = &self.kernels[kernel];
         let untuned = self.defines.iter().zip(defines).map(|(name, value)| (name.to_string(), value.clone()));
-        let used = self.params.iter().enumerate().filter(|(position, _)| kernel.params >> position & 1 == 1);
-        let tuned = used.map(|(_, param)| (param.name.to_owned(), param.kind.define(param.value(config))));
+        let tuned = self.params_of(kernel).map(|param| (param.name.to_owned(), param.kind.define(param.value(config))));
+        let kernel = &self.kernels[kernel];
         Unit {
             path: kernel.path.to_owned(),
             entry: kernel.entry.to_owned(),
             options: kernel.options.iter().map(ToString::to_string).collect(),
             defines: untuned.chain(tuned).collect(),
             source: kernel.source.to_owned(),
+            #[cfg(feature = "tuning")]
+            tool: kernel
+                .ahead
+                .as_ref()
+                .map(|ahead| crate::backend::Tool::for_file(kernel.path, ahead.compiler, ahead.is_launcher)),
+            #[cfg(not(feature = "tuning"))]
+            tool: None,
         }
     }
 }

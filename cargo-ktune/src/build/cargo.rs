@@ -20,6 +20,8 @@ pub struct Built<'a> {
 
 pub fn build_tests<'a>(workspace: &'a Workspace, args: &CargoArgs, shell: &Shell) -> Result<Built<'a>> {
     let mut cargo = workspace.cargo("test");
+    // For build scripts, which then leave the kernels to the worker.
+    cargo.env("KTUNE_TUNING", "1");
     // A profile of its own, so that the user's release artifacts are not overwritten.
     cargo.args(["--no-run", "--tests", "--profile", "ktune", "--config", "profile.ktune.inherits=\"release\""]);
     cargo.args([

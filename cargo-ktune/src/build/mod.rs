@@ -48,6 +48,23 @@ pub struct Workload {
     pub test: String,
     pub working_folder: PathBuf,
     pub library_folders: Vec<PathBuf>,
+    #[serde(skip)]
+    pub job: Option<JobWorker>,
+}
+
+/// What makes this program itself the worker, for a job file.
+#[derive(Clone)]
+pub struct JobWorker {
+    pub file: String,
+    /// One line of JSON.
+    pub frozen: String,
+    pub is_generated: bool,
+}
+
+impl Workload {
+    pub fn label(&self) -> String {
+        self.job.as_ref().map_or_else(|| format!("workload `{}`", self.id), |job| job.file.clone())
+    }
 }
 
 impl Plan {
@@ -79,6 +96,7 @@ impl Plan {
                     test,
                     working_folder: package.root.clone(),
                     library_folders: built.library_folders.clone(),
+                    job: None,
                 }
             }));
         }

@@ -1,7 +1,9 @@
 //! The command line.
 
+mod job;
 mod offline;
 
+pub use job::JobArgs;
 pub use offline::{ConvertArgs, HypertuneArgs, ReplayArgs, SpaceArgs};
 
 use crate::evaluate::DeviceFilter;
@@ -50,6 +52,10 @@ pub enum Command {
     },
     /// Pack all that tuning needs into one file, for a machine with a GPU but no cargo
     Archive(ArchiveArgs),
+    /// Tune a kernel from a job file, with no Rust; or run one configuration of it
+    Run(Box<JobArgs>),
+    #[command(hide = true)]
+    JobWorker,
     /// Count a job's configurations, and what each restriction removes
     Space(SpaceArgs),
     /// Run strategies on recorded searches, with no device, and compare them
@@ -83,9 +89,9 @@ pub struct RunArgs {
 pub struct TuneArgs {
     #[command(flatten)]
     pub run: RunArgs,
-    /// How to search
-    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = strategy::names())]
-    pub strategy: String,
+    /// How to search [default: auto]
+    #[arg(long, value_name = "NAME", value_parser = strategy::names())]
+    pub strategy: Option<String>,
     #[command(flatten)]
     pub search: SearchArgs,
     /// Time every candidate exactly this often [default: once for a clear loser, up to five times]
@@ -128,9 +134,9 @@ pub struct SearchArgs {
     /// A recording whose times steer `auto`; nothing in it counts until it is measured here. May be repeated
     #[arg(long, value_name = "RECORDING")]
     pub hint: Vec<PathBuf>,
-    /// Seeds the strategy
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
+    /// Seeds the strategy [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
 }
 
 #[derive(Args)]
@@ -225,6 +231,12 @@ pub struct OutputArgs {
 pub enum MessageFormat {
     Human,
     Json,
+}
+
+impl TuneArgs {
+    pub fn options(&self) -> crate::error::Result<strategy::Options> {
+        strategy::Options::new(self.strategy.as_deref().unwrap_or("auto"), &self.search.strategy_option)
+    }
 }
 
 impl Cli {

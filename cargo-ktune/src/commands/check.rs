@@ -185,9 +185,13 @@ fn left_out_of_package(project: &Project, package: &Package, shell: &Shell) -> O
         return None;
     }
     let listing = String::from_utf8_lossy(&listing.stdout).replace('\\', "/");
+    let is_built_elsewhere = |name: &str| {
+        project.inventory.of(package).sites.iter().any(|site| site.name == name && site.options.is_fixed())
+    };
     let kernels = project
         .stored(package)
         .iter()
+        .filter(|results| !is_built_elsewhere(&results.site))
         .flat_map(|results| &results.devices)
         .flat_map(|device| &device.files)
         .map(String::as_str);

@@ -2,13 +2,13 @@
 
 use crate::error::Result;
 use crate::evaluate::choose_device;
+use crate::runner::installed;
 use crate::ui::Shell;
-use ktune::__private::tuning::installed;
 use serde_json::json;
 
 pub fn run(shell: &Shell) -> Result {
     let (mut rows, mut missing) = (Vec::new(), Vec::new());
-    for (_, devices) in installed() {
+    for devices in installed() {
         let devices = devices.unwrap_or_else(|error| {
             missing.push(error);
             Vec::new()

@@ -9,6 +9,7 @@ mod list;
 mod merge;
 mod project;
 mod replay;
+mod run;
 mod show;
 mod space;
 mod tune;
@@ -20,18 +21,20 @@ use crate::ui::Shell;
 
 pub fn run(cli: Cli, shell: &Shell) -> Result {
     let cargo = &cli.cargo;
-    match &cli.command {
+    match cli.command {
         None => tune::run(&cli.tune, cargo, shell),
         Some(Command::List) => list::run(cargo, shell),
         Some(Command::Devices) => devices::run(shell),
-        Some(Command::Check(args)) => check::run(args, cargo, shell),
-        Some(Command::Show { sites }) => show::run(sites, cargo, shell),
-        Some(Command::Verify(args)) => verify::run(args, cargo, shell),
-        Some(Command::Merge { results }) => merge::run(results, cargo, shell),
-        Some(Command::Archive(args)) => archive::run(args, cargo, shell),
-        Some(Command::Space(args)) => space::run(args, shell),
-        Some(Command::Replay(args)) => replay::run(args, shell),
-        Some(Command::Convert(args)) => convert::run(args, shell),
-        Some(Command::Hypertune(args)) => hypertune::run(args, shell),
+        Some(Command::Check(args)) => check::run(&args, cargo, shell),
+        Some(Command::Show { sites }) => show::run(&sites, cargo, shell),
+        Some(Command::Verify(args)) => verify::run(&args, cargo, shell),
+        Some(Command::Merge { results }) => merge::run(&results, cargo, shell),
+        Some(Command::Archive(args)) => archive::run(&args, cargo, shell),
+        Some(Command::Run(args)) => run::run(*args, shell),
+        Some(Command::JobWorker) => Ok(()),
+        Some(Command::Space(args)) => space::run(&args, shell),
+        Some(Command::Replay(args)) => replay::run(&args, shell),
+        Some(Command::Convert(args)) => convert::run(&args, shell),
+        Some(Command::Hypertune(args)) => hypertune::run(&args, shell),
     }
 }

@@ -5,21 +5,35 @@ use crate::cli::{CargoArgs, TuneArgs};
 use crate::error::{Error, Exit, IoContext, Result};
 use crate::interrupt;
 use crate::recording;
-use crate::search::strategy::Options;
 use crate::session::{Job, Orders, Session, SiteReport, tune_site};
 use crate::store::SiteResults;
 use crate::ui::{self, Shell, count, shown};
 use std::time::Instant;
 
 pub fn run(args: &TuneArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
-    // Mistakes in the options and in stored files should not wait for a build or a search.
-    let (options, hints) =
-        (Options::new(&args.strategy, &args.search.strategy_option)?, recording::read_all(&args.search.hint, shell)?);
-    let plan = Plan::obtain(cargo, shell)?;
+    // A mistake in the options should not wait for a build.
+    args.options()?;
+    let (plan, started) = (Plan::obtain(cargo, shell)?, Instant::now());
+    let (reports, changed) = tune(&plan, args, shell)?;
+    let next = match (&cargo.from_archive, changed) {
+        (Some(_), _) => format!("take {0}/ home and run `cargo ktune merge {0}`", archive::RESULTS),
+        (None, true) => "the next build runs the winners; commit the files that were written".to_owned(),
+        (None, false) => "no file changed".to_owned(),
+    };
+    shell.status(
+        "Finished",
+        format_args!("{} in {:.1}s; {next}", count(reports.len(), "site"), started.elapsed().as_secs_f64()),
+    );
+    Ok(())
+}
+
+/// Tunes and stores every site. Also returns whether any file changed.
+pub fn tune(plan: &Plan, args: &TuneArgs, shell: &Shell) -> Result<(Vec<SiteReport>, bool)> {
+    let (options, hints) = (args.options()?, recording::read_all(&args.search.hint, shell)?);
     plan.sites.iter().try_for_each(|site| site.store.read_all().map(drop))?;
     interrupt::listen();
     let started = Instant::now();
-    let (mut session, jobs) = Session::survey(&plan, &args.run, shell)?;
+    let (mut session, jobs) = Session::survey(plan, &args.run, shell)?;
 
     let end = args.search.time_limit.map(|limit| started + limit);
     let mut searches_left: u32 = jobs.iter().map(|job| job.problems.len() as u32).sum();
@@ -54,16 +68,7 @@ pub fn run(args: &TuneArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
         failures.iter().for_each(|error| shell.error(error));
         return Err(last);
     }
-    let next = match (&cargo.from_archive, changed) {
-        (Some(_), _) => format!("take {0}/ home and run `cargo ktune merge {0}`", archive::RESULTS),
-        (None, true) => "the next build runs the winners; commit the files that were written".to_owned(),
-        (None, false) => "no file changed".to_owned(),
-    };
-    shell.status(
-        "Finished",
-        format_args!("{} in {:.1}s; {next}", count(reports.len(), "site"), started.elapsed().as_secs_f64()),
-    );
-    Ok(())
+    Ok((reports, changed))
 }
 
 /// Returns whether any file changed.

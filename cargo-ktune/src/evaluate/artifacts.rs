@@ -23,7 +23,7 @@ impl Artifacts {
     }
 
     pub fn key(&self, unit: &Unit) -> String {
-        digest::of(&(&self.toolchain, unit.text(), &unit.entry, &unit.options))
+        digest::of(&(&self.toolchain, digest::of_unit(unit)))
     }
 
     pub fn get(&self, key: &str) -> Option<Vec<u8>> {

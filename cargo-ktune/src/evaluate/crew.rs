@@ -24,6 +24,8 @@ const MOST_DEVICE_WORKERS: usize = 8;
 const AHEAD_PER_JOB: usize = 4;
 /// The defaults run again after this many checks, to notice a worker that a candidate has damaged.
 const CHECKS_BETWEEN_RECHECKS: usize = 64;
+/// Host code cannot be unloaded safely, so a worker that has loaded this much of it makes way for a new one.
+const MOST_LIBRARIES: usize = 256;
 
 /// One site at one stop: what a crew is asked to evaluate.
 pub struct Posting {
@@ -71,11 +73,13 @@ impl Crew {
     ) -> Self {
         let is_gpu = !super::is_shared(device);
         let jobs = match device.backend.as_str() {
-            "host" => 1,
-            // NVRTC needs no context.
-            "cuda" => jobs,
+            // Their compilers need no context.
+            "cuda" | "hip" => jobs,
             _ => jobs.min(MOST_DEVICE_WORKERS),
         };
+        // What a generator prints may have changed since any earlier run.
+        let is_generated = workload.job.as_ref().is_some_and(|job| job.is_generated);
+        let compiler = &format!("{compiler} {:?}", is_generated.then(std::time::SystemTime::now));
         let member = |_| Member { worker: Worker::new(workload, shell), checks: 0 };
         Self {
             device: device.clone(),
@@ -126,6 +130,10 @@ impl Member {
 
     /// Checks a candidate, without blaming it for what an earlier one did to the process.
     fn check(&mut self, device: &DeviceInfo, posting: &Posting, request: &Request, limits: Limits) -> Result<Verdict> {
+        let has_libraries = posting.space.kernels().any(|unit| unit.tool.as_ref().is_some_and(|tool| tool.is_launcher));
+        if has_libraries && self.worker.builds() >= MOST_LIBRARIES {
+            self.worker.retire();
+        }
         loop {
             let verdict = self.ask(device, posting, request, limits)?.map(drop);
             let was_first = self.checks == 0;

@@ -8,7 +8,7 @@ use std::fmt;
 use std::fs::File;
 use std::str::FromStr;
 
-pub const BACKENDS: [&str; 3] = ["cuda", "opencl", "host"];
+pub const BACKENDS: [&str; 4] = ["cuda", "opencl", "hip", "host"];
 
 /// `--device`: a backend, a number or part of a name, or a backend and one of the others.
 #[derive(Clone, Debug)]

@@ -6,10 +6,12 @@ use crate::build::Workload;
 use crate::error::{Exit, IoContext, Result};
 use crate::interrupt;
 use crate::ui::Shell;
-use ktune::__private::tuning::{self as protocol, GREETING, Reply, Request, VERSION, WORKER_VARIABLE};
+use ktune::__private::tuning::{
+    self as protocol, GREETING, Reply, Request, SCRATCH_VARIABLE, VERSION, WORKER_VARIABLE,
+};
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -51,6 +53,8 @@ pub struct Process {
     drained: mpsc::Receiver<()>,
     /// The longest that it has taken over one kernel.
     pub longest_compile: Duration,
+    pub builds: usize,
+    _scratch: tempfile::TempDir,
 }
 
 /// The variable that makes the loader search `folders` first.
@@ -64,8 +68,15 @@ pub fn library_path(folders: &[PathBuf]) -> Option<(&'static str, OsString)> {
 impl Process {
     /// Its first reply, for [`wait`](Self::wait), is `Hello`.
     pub fn start(workload: &Workload, shell: &Shell) -> Result<Self> {
+        let scratch = tempfile::Builder::new()
+            .prefix("ktune-")
+            .tempdir()
+            .and_then(|folder| Ok((folder.path().canonicalize()?, folder)));
+        let (scratch_path, scratch) = scratch.doing("write in", &std::env::temp_dir())?;
+        let as_test = ["--ignored", "--exact", "--nocapture", "--test-threads=1", &workload.test];
         let mut child = Command::new(&workload.executable)
-            .args(["--ignored", "--exact", "--nocapture", "--test-threads=1", &workload.test])
+            .args(if workload.job.is_some() { &["job-worker"] } else { &as_test[..] })
+            .env(SCRATCH_VARIABLE, scratch_path)
             .current_dir(&workload.working_folder)
             .env("CARGO_MANIFEST_DIR", &workload.working_folder)
             .env(WORKER_VARIABLE, "1")
@@ -77,6 +88,10 @@ impl Process {
             .process_group(0)
             .spawn()
             .doing("run", &workload.executable)?;
+        if let Some((job, input)) = workload.job.as_ref().zip(child.stdin.as_mut()) {
+            // If the process has died, waiting says how.
+            let _ = writeln!(input, "{}", job.frozen);
+        }
         let ((hear, heard), (draining, drained)) = (mpsc::channel(), mpsc::channel());
         let (replies, noise, printed) =
             (child.stdout.take(), child.stderr.take(), Arc::new(Mutex::new(VecDeque::new())));
@@ -86,7 +101,7 @@ impl Process {
             let _draining = draining;
             keep_last_lines(BufReader::new(noise?), &last_lines, &shell)
         });
-        Ok(Self { child, heard, printed, drained, longest_compile: Duration::ZERO })
+        Ok(Self { child, heard, printed, drained, longest_compile: Duration::ZERO, builds: 0, _scratch: scratch })
     }
 
     pub fn ask(&mut self, request: &Request, limits: Limits) -> Result<Result<Reply, Silence>> {
@@ -111,6 +126,7 @@ impl Process {
                     continue;
                 }
                 Ok(Heard::Reply(Reply::Compiled)) => {
+                    self.builds += 1;
                     let spent = compiling_since.take().map_or(Duration::ZERO, |since| since.elapsed());
                     (run_deadline, self.longest_compile) = (run_deadline + spent, self.longest_compile.max(spent));
                     continue;

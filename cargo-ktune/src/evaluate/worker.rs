@@ -56,6 +56,10 @@ impl Worker {
         self.running.as_ref().map_or(Duration::ZERO, |running| running.process.longest_compile)
     }
 
+    pub fn builds(&self) -> usize {
+        self.running.as_ref().map_or(0, |running| running.process.builds)
+    }
+
     fn running(&mut self) -> Result<&mut Running> {
         let running = match self.running.take() {
             Some(running) => running,
@@ -190,6 +194,7 @@ pub fn fault_of(failure: Failure) -> Result<Fault> {
         FailureKind::Launch => Status::LaunchError,
         FailureKind::Crash => Status::Crash,
         FailureKind::Environment => return Err(Exit::Device.error(failure.message)),
+        FailureKind::Input => return Err(Exit::Project.error(failure.message)),
         FailureKind::Workload => return Err(Exit::Tuning.error(failure.message)),
     };
     Ok(Fault::new(status, failure.message))
@@ -234,9 +239,9 @@ pub fn default_failed(fault: &Fault) -> Error {
     error.help(match fault.status {
         Status::CompileError => "mend the kernel; it must compile with the first value of each parameter",
         Status::Crash | Status::Wrong => {
-            "see that the workload's buffers are large enough, and that the launch's arguments match the kernel's"
+            "see that the buffers are large enough, and that the launch's arguments match the kernel's"
         }
-        Status::Timeout => "see that the kernel ends, or give the workload a smaller case",
+        Status::Timeout => "see that the kernel ends, or give it a smaller case",
         _ => "see that the launch's arguments and sizes suit the kernel with the first value of each parameter",
     })
 }

@@ -1,38 +1,34 @@
-//! ktune's own job format. docs/spaces.md describes it.
+//! ktune's own job format.
 
-use super::Declared;
-use crate::space::Values;
-use serde::Deserialize;
+use super::spec::FORMAT;
+use super::{Mistake, Spec};
+use crate::ui::did_you_mean;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    #[serde(default)]
-    restrictions: Vec<String>,
-    params: Values,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Conditional {
-    values: serde_json::Value,
-    when: String,
-}
-
-pub fn declared(text: &str) -> Result<Declared, String> {
-    let File { restrictions, params } = toml::from_str(text).map_err(|cause| cause.to_string())?;
-    let mut declared = Declared { restrictions, ..Declared::default() };
-    for (name, mut written) in params {
-        if name == "restrictions" {
-            return Err("`restrictions` is inside [params]; move it above that line".to_owned());
-        }
-        if written.is_object() {
-            let Conditional { values, when } =
-                serde_json::from_value(written).map_err(|cause| format!("the parameter `{name}`: {cause}"))?;
-            declared.conditional.push((name.clone(), when));
-            written = values;
-        }
-        declared.params.push((name, written));
+pub fn read(text: &str) -> Result<Spec, Mistake> {
+    let located =
+        |error: toml::de::Error| Mistake::at(text, error.span().map(|span| span.start), suggesting(error.message()));
+    // First, since a newer format's keys would be taken for mistakes.
+    let table: toml::Table = toml::from_str(text).map_err(located)?;
+    if let Some(format) = table.get("format").filter(|format| format.as_integer() != Some(FORMAT)) {
+        return Err(
+            format!("this job has format {format}, and this ktune reads format {FORMAT}; update cargo-ktune").into()
+        );
     }
-    Ok(declared)
+    if let Some((name, _)) = table.iter().find(|(_, inner)| inner.get("restrictions").is_some()) {
+        let cause = format!("`restrictions` is inside [{name}]; move it above the first table");
+        return Err(Mistake::at(text, text.find("restrictions"), cause));
+    }
+    toml::from_str(text).map_err(located)
+}
+
+/// Serde's message, but for an unknown name with the likeliest one in place of them all.
+pub fn suggesting(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let kind = [("unknown field", "key"), ("unknown variant", "value")]
+        .into_iter()
+        .find(|(start, _)| message.starts_with(start));
+    match (kind, quoted.next()) {
+        (Some((_, kind)), Some(typed)) => format!("unknown {kind} `{typed}`; {}", did_you_mean(typed, quoted)),
+        _ => message.to_owned(),
+    }
 }

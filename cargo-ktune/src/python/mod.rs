@@ -29,7 +29,7 @@ pub enum Value {
 }
 
 /// What an expression can name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Names {
     /// Each parameter, and its whole list. The list is what `max(name)` looks at.
     pub params: Vec<(String, Value)>,
@@ -107,7 +107,7 @@ impl Value {
         }
     }
 
-    fn float(&self) -> Option<f64> {
+    pub fn float(&self) -> Option<f64> {
         match *self {
             Self::Float(value) => Some(value),
             _ => self.integer().map(|value| value as f64),

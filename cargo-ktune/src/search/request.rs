@@ -35,7 +35,7 @@ impl SearchArgs {
             budget: evaluations.or(is_limited.then_some(usize::MAX)),
             start: self.start_in(space)?,
             hints: hints.iter().map(hint).collect(),
-            ..Setup::new(space, options, self.seed)
+            ..Setup::new(space, options, self.seed.unwrap_or(0))
         };
         Ok((setup, Budget { evaluations, patience: self.patience.map(usize::from), samples: None }))
     }

@@ -66,8 +66,9 @@ impl<'a> Session<'a> {
         let is_for_problem = |workload: &Workload| std::ptr::eq(workload, problem.workload);
         self.crew.take_if(|(workload, _)| !is_for_problem(workload));
         let (_, crew) = self.crew.get_or_insert_with(|| {
+            let jobs = if job.is_plain_rust() { 1 } else { self.jobs };
             let mut crew =
-                Crew::new(problem.workload, &job.device, &job.compiler, self.jobs, &self.plan.work_folder, self.shell);
+                Crew::new(problem.workload, &job.device, &job.compiler, jobs, &self.plan.work_folder, self.shell);
             self.surveyor
                 .take()
                 .filter(|(workload, _)| is_for_problem(workload))
@@ -80,6 +81,20 @@ impl<'a> Session<'a> {
 }
 
 impl Job<'_> {
+    /// Then there is nothing to compile, and one process does best.
+    fn is_plain_rust(&self) -> bool {
+        self.device.backend == "host"
+            && self.problems.iter().all(|problem| problem.posting.space.kernels().next().is_none())
+    }
+
+    fn is_from_file(&self) -> bool {
+        self.problems.iter().any(|problem| problem.workload.job.is_some())
+    }
+
+    fn label(&self) -> String {
+        format!("{} `{}`", if self.is_from_file() { "kernel" } else { "site" }, self.site.name)
+    }
+
     fn device_id(&self) -> (&str, &str) {
         (&self.device.backend, &self.device.identity.name)
     }

@@ -15,6 +15,7 @@ pub struct SiteReport {
     pub site: String,
     pub device: String,
     pub entries: Vec<Entry>,
+    pub default: Values,
     /// What to store: the same as before wherever the winner stayed.
     pub results: DeviceResults,
     /// The first fault of each kind, and its configuration.
@@ -133,7 +134,7 @@ impl SiteReport {
             (&old.winners, &old.failed, &old.workloads) == (&fresh.winners, &fresh.failed, &fresh.workloads)
         });
 
-        let mut examples = BTreeMap::new();
+        let (first, mut examples) = (&job.problems[0].posting.space, BTreeMap::new());
         for (problem, results) in job.problems.iter().zip(results) {
             for (config, fault) in faults(results).collect::<BTreeMap<_, _>>() {
                 examples.entry(fault.status).or_insert_with(|| (problem.posting.space.describe(config), fault.clone()));
@@ -143,6 +144,7 @@ impl SiteReport {
             site: job.site.name.clone(),
             device: job.device_label(),
             results: unchanged.cloned().unwrap_or(fresh),
+            default: first.values(first.baseline()),
             entries,
             examples,
         }
@@ -184,7 +186,7 @@ impl SiteReport {
             );
         }
         for (status, (config, fault)) in &self.examples {
-            let message = format!("site `{}`: first {status}: {config}: {}", self.site, fault.headline());
+            let message = format!("{}: first {status}: {config}: {}", job.label(), fault.headline());
             // These two mean that the kernel has a bug, which other inputs may bring out of the winner too.
             if matches!(status, Status::Wrong | Status::Crash) { shell.warn(message) } else { shell.note(message) }
         }
@@ -193,8 +195,9 @@ impl SiteReport {
         }
         if self.entries.iter().any(|entry| entry.winner.checked_against == Checked::Default) {
             shell.note(format_args!(
-                "for `{}`, \"right\" only means \"agrees with the default configuration\"; `t.outputs(..).expected(..)` gives a reference",
-                self.site
+                "for `{}`, \"right\" only means \"agrees with the default configuration\"; {} gives a reference",
+                self.site,
+                if job.is_from_file() { "`expected` or [reference]" } else { "`t.outputs(..).expected(..)`" }
             ));
         }
     }

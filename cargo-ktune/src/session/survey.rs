@@ -11,7 +11,7 @@ use crate::evaluate::{
 use crate::space::{Space, Values};
 use crate::ui::{Shell, assignments, did_you_mean};
 use ktune::__private::tuning::{DeviceInfo, Reply, Request, Target};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -25,6 +25,7 @@ struct Survey<'a, 'b> {
     shell: &'b Shell,
     wanted: Vec<&'a PlannedSite>,
     jobs: Vec<Job<'a>>,
+    warned: BTreeSet<String>,
     /// By backend: the device to use, or why its workloads cannot run.
     devices: BTreeMap<String, Result<DeviceInfo, Skipped>>,
 }
@@ -52,20 +53,20 @@ pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job
         let commands = <crate::cli::Cli as clap::CommandFactory>::command();
         let choices = did_you_mean(
             unknown,
-            plan.sites
-                .iter()
-                .map(|site| site.name.as_str())
-                .chain(commands.get_subcommands().map(clap::Command::get_name)),
+            plan.sites.iter().map(|site| site.name.as_str()).chain(
+                commands.get_subcommands().filter(|command| !command.is_hide_set()).map(clap::Command::get_name),
+            ),
         );
         return Err(Exit::Usage.error(format!("there is no site or command `{unknown}`; {choices}")));
     }
     let wanted = plan.sites.iter().filter(|site| args.sites.is_empty() || args.sites.contains(&site.name)).collect();
-    let mut survey = Survey { plan, args, shell, wanted, jobs: Vec::new(), devices: BTreeMap::new() };
+    let mut survey =
+        Survey { plan, args, shell, wanted, jobs: Vec::new(), warned: BTreeSet::new(), devices: BTreeMap::new() };
     let (mut kept, mut set_aside) = (None, None);
     // Backwards, so that the worker that is left running is the one that tuning starts with.
     for workload in plan.workloads.iter().rev() {
         let (found_before, mut worker) = (survey.problem_count(), Worker::new(workload, shell));
-        let within = |error: Error| error.within(format_args!("workload `{}`", workload.id));
+        let within = |error: Error| error.within(workload.label());
         let (backend, cases) = worker.hello().map_err(within)?;
         let Some((device, compiler)) = survey.open(&backend, &mut worker)? else { continue };
         let mut visit = Visit { workload, worker, device, compiler };
@@ -142,7 +143,13 @@ impl<'a> Survey<'a, '_> {
         let run = self.args.timeout.map_or(Limits::PATIENT.run, |timeout| timeout + LEAST_LIMITS.run);
         let limits = Limits { run, compile: self.args.compile_timeout.unwrap_or(Limits::PATIENT.compile) };
         let (targets, failure) = match visit.worker.ask(&Request::Survey, limits)? {
-            Ok(Reply::Surveyed { targets, failure }) => (targets, failure),
+            Ok(Reply::Surveyed { targets, failure, warnings }) => {
+                warnings
+                    .into_iter()
+                    .filter(|warning| self.warned.insert(warning.clone()))
+                    .for_each(|warning| self.shell.warn(warning));
+                (targets, failure)
+            }
             Ok(reply) => return Err(unexpected(&reply)),
             Err(fault) => return Err(default_failed(&fault)),
         };
@@ -157,7 +164,7 @@ impl<'a> Survey<'a, '_> {
         }
         if let Some(failure) = failure {
             let error = fault_of(failure).map_or_else(|error| error, |fault| default_failed(&fault));
-            return Err(match targets.last() {
+            return Err(match targets.last().filter(|_| visit.workload.job.is_none()) {
                 Some(last) => error.within(format_args!("site `{}`", last.id.site)),
                 None => error,
             });
@@ -189,10 +196,7 @@ impl<'a> Survey<'a, '_> {
         let defaults: Vec<_> = described
             .iter()
             .map(|(.., space)| {
-                (
-                    space.values(space.baseline()),
-                    space.kernels().map(|unit| (unit.text(), &unit.entry, &unit.options)).collect::<Vec<_>>(),
-                )
+                (space.values(space.baseline()), space.kernels().map(digest::of_unit).collect::<Vec<_>>())
             })
             .collect();
         let (device, workload) = (&visit.device, visit.workload);
@@ -210,6 +214,9 @@ impl<'a> Survey<'a, '_> {
         let is_alone = described.len() == 1;
         for (site, target, clauses, validity_varies, space) in described {
             let Some(site) = site else { continue };
+            let tools: BTreeSet<_> =
+                space.kernels().filter_map(|unit| Some(unit.tool.as_ref()?.version.as_str())).collect();
+            let compiler = if tools.is_empty() { visit.compiler.clone() } else { Vec::from_iter(tools).join(", ") };
             let problem = Problem {
                 workload,
                 case: if case.is_empty() {
@@ -227,12 +234,7 @@ impl<'a> Survey<'a, '_> {
                 // A case that is listed twice is tuned once.
                 Some(job) if job.problems.iter().any(|known| known.context == problem.context) => {}
                 Some(job) => job.problems.push(problem),
-                None => self.jobs.push(Job {
-                    site,
-                    device: device.clone(),
-                    compiler: visit.compiler.clone(),
-                    problems: vec![problem],
-                }),
+                None => self.jobs.push(Job { site, device: device.clone(), compiler, problems: vec![problem] }),
             }
         }
         Ok(())

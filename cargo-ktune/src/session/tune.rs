@@ -51,7 +51,7 @@ pub fn tune_site<'a>(
     next_deadline: &mut dyn FnMut() -> Option<Instant>,
 ) -> Result<SiteReport> {
     let (site, shell, args) = (job.site, session.shell, orders.args);
-    site.warnings.iter().for_each(|warning| shell.warn(format_args!("site `{}`: {warning}", site.name)));
+    site.warnings.iter().for_each(|warning| shell.warn(format_args!("{}: {warning}", job.label())));
     let _device = lock_device(&job.device, shell)?;
     let stored = site.store.read(&site.name)?;
     let contexts: Vec<_> = job.problems.iter().map(|problem| digest::of(&(&problem.context, args.samples))).collect();
@@ -111,7 +111,7 @@ impl<'a> Tuning<'_, 'a> {
         let (mut setup, budget) = args.search.setup(space, options, hints, shell)?;
         let budget = Budget { samples: args.samples.map(usize::from), ..budget };
         setup.hints.extend(hints::gather(job, index, &self.results, &self.contexts, &self.journal, self.all_stored));
-        setup.parallel = if job.device.backend == "host" { 1 } else { self.session.jobs };
+        setup.parallel = if job.is_plain_rust() { 1 } else { self.session.jobs };
         let mut first: Vec<_> =
             [space.baseline()].into_iter().chain(setup.start).chain(self.incumbent(problem)).collect();
         if options.entry.builds_on_history {
@@ -165,7 +165,7 @@ impl<'a> Tuning<'_, 'a> {
             job: self.job,
             problems,
             results: &mut self.results,
-            order: ChaCha8Rng::seed_from_u64(self.orders.args.search.seed),
+            order: ChaCha8Rng::seed_from_u64(self.orders.args.search.seed.unwrap_or(0)),
         }
     }
 

@@ -130,6 +130,12 @@ impl Space {
         self.kernels.iter().map(unit).collect()
     }
 
+    /// Equal for configurations in which the parameters at `places` are.
+    pub fn part(&self, config: Config, places: &[usize]) -> Vec<usize> {
+        let digits = digits(&self.params, config);
+        places.iter().map(|&place| digits[place]).collect()
+    }
+
     pub fn values(&self, config: Config) -> Values {
         values_of(&self.params, config)
     }
@@ -200,9 +206,19 @@ fn typed(kind: Kind, text: &str) -> Value {
         Kind::Integer => text.parse::<i64>().ok().map(Value::from),
         Kind::F32 | Kind::F64 => text.parse::<f64>().ok().map(Value::from),
         Kind::Bool => text.parse::<bool>().ok().map(Value::from),
+        Kind::Json => serde_json::from_str(text).ok(),
         Kind::Text => None,
     };
     parsed.unwrap_or_else(|| text.into())
+}
+
+/// A job's value as a kernel sees it.
+pub fn to_c(value: &Value) -> String {
+    match value {
+        Value::Bool(value) => u8::from(*value).to_string(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }
 
 /// `None` for what no parameter can hold, such as a list.

@@ -1,6 +1,6 @@
 //! `ktune/tuned.rs`, as a pure function of the TOML files.
 
-use super::model::{DeviceResults, SiteResults};
+use super::model::{DeviceResults, SiteResults, Winner};
 use crate::space::{Values, to_syntax};
 use ktune_syntax::kernel_source::read_text;
 use ktune_syntax::tuned;
@@ -36,19 +36,23 @@ fn sites(all: &[SiteResults]) -> Vec<tuned::Site> {
         .collect()
 }
 
-fn device(results: &DeviceResults) -> tuned::Device {
-    let config = |values: &Values| {
-        let mut config: tuned::Config =
-            values.iter().filter_map(|(name, value)| Some((name.clone(), to_syntax(value)?))).collect();
-        config.sort_by(|a, b| a.0.cmp(&b.0));
-        config
-    };
-    let winners = results.winners.iter().map(|winner| tuned::Winner {
+fn config(values: &Values) -> tuned::Config {
+    let mut config: tuned::Config =
+        values.iter().filter_map(|(name, value)| Some((name.clone(), to_syntax(value)?))).collect();
+    config.sort_by(|a, b| a.0.cmp(&b.0));
+    config
+}
+
+pub fn to_row(winner: &Winner) -> tuned::Winner {
+    tuned::Winner {
         defines: winner.defines.clone().into_iter().collect(),
         key: winner.key.clone().into_iter().collect(),
         general: winner.general,
         config: config(&winner.config),
-    });
+    }
+}
+
+fn device(results: &DeviceResults) -> tuned::Device {
     let failed = results.failed.iter().map(|failed| tuned::Failed {
         defines: failed.defines.clone().into_iter().collect(),
         config: config(&failed.config),
@@ -58,7 +62,7 @@ fn device(results: &DeviceResults) -> tuned::Device {
         name: results.name.clone(),
         architecture: results.architecture.clone(),
         vendor: results.vendor.clone(),
-        winners: winners.collect(),
+        winners: results.winners.iter().map(to_row).collect(),
         failed: failed.collect(),
     }
 }

@@ -7,7 +7,7 @@ mod model;
 mod tests;
 mod text;
 
-pub use generate::ModuleState;
+pub use generate::{ModuleState, module, to_row};
 pub use model::{Checked, DeviceResults, Failed, SiteResults, Winner};
 pub use text::read_file;
 

@@ -7,21 +7,23 @@ use ktune_syntax::tokens::leaves;
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
 use std::path::Path;
-use syn::Expr;
+use syn::{Expr, Result};
 
 impl Site<'_> {
-    pub(super) fn items(&self, root: &Path) -> TokenStream {
+    pub(super) fn items(&self, root: &Path) -> Result<TokenStream> {
         let tracked = self.files().into_iter().chain(self.shipped.tracked.map(str::to_owned));
         let tracked = tracked.map(|file| root.join(file).to_string_lossy().into_owned());
-        let (description, marker) = (self.description(), TUNING.then(|| self.marker()));
-        quote! {
+        let (description, marker) = (self.description()?, TUNING.then(|| self.marker()));
+        let variable = self.options.is_fixed().then_some(ktune_syntax::tuned::DEVICE_VARIABLE).into_iter();
+        Ok(quote! {
+            #(const _: ::core::option::Option<&str> = ::core::option_env!(#variable);)*
             #(const _: &[u8] = ::core::include_bytes!(#tracked);)*
             #description
             #marker
-        }
+        })
     }
 
-    fn description(&self) -> TokenStream {
+    fn description(&self) -> Result<TokenStream> {
         let (glue, name) = (&self.glue, &self.name);
         let params = self.space.strided().map(|(param, stride)| {
             let (name, is_const, values) = (param.name(), param.is_const, param.values.iter().map(ToString::to_string));
@@ -41,15 +43,17 @@ impl Site<'_> {
         });
         let kernels = self.kernels.iter().map(|kernel| {
             let (path, entry) = (kernel.declared.path.value(), &kernel.declared.entry);
-            let (source, options) = (&kernel.source.text, &kernel.source.options);
+            let (options, ahead) = (&kernel.source.options, self.ahead(kernel));
+            let source = if TUNING || !kernel.declared.is_ahead() { kernel.source.text.as_str() } else { "" };
             let params = self.space.mask(|param| kernel.may_use(&param.name()));
-            quote!(#glue::KernelSource { path: #path, entry: #entry, options: &[#(#options),*], params: #params, source: #source })
+            quote!(#glue::KernelSource { path: #path, entry: #entry, options: &[#(#options),*], params: #params, source: #source, ahead: #ahead })
         });
         let key = self.options.key.iter().map(|key| key.name());
         let defines = self.options.defines.iter().map(|define| define.name());
         let compiled = self.compiled_combinations().unwrap_or(vec![0]);
-        let tuned = self.shipped.table(glue);
-        quote! {
+        let (tuned, prebuilt) = (self.shipped.table(glue), self.prebuilt()?);
+        let fixed = self.shipped.fixed.map_or(quote!(None), |config| quote!(Some(#config)));
+        Ok(quote! {
             static __KTUNE_SITE: #glue::Site = #glue::Site {
                 package: ::core::env!("CARGO_PKG_NAME"),
                 name: #name,
@@ -60,9 +64,11 @@ impl Site<'_> {
                 kernels: &[#(#kernels),*],
                 compiled: &[#(#compiled),*],
                 tuned: #tuned,
+                prebuilt: #prebuilt,
+                fixed: ::core::option::Option::#fixed,
                 slot: #glue::Slot::new(),
             };
-        }
+        })
     }
 
     /// Whether the clause names anything but parameters, so that calls may disagree about it.

@@ -1,6 +1,6 @@
 //! Reads a site's kernels, and notices parameters that they ignore.
 
-use super::Site;
+use super::{Site, TUNING};
 use ktune_syntax::kernel_source::KernelSource;
 use ktune_syntax::tokens::{leaves, words};
 use ktune_syntax::tunable::{self, Tunable};
@@ -14,16 +14,24 @@ pub struct Kernel<'a> {
 }
 
 impl Kernel<'_> {
-    /// Whether the parameter `name` must be defined; configurations that differ in others share a build.
     pub fn may_use(&self, name: &str) -> bool {
-        self.source.may_use(name) || words(&self.declared.entry).any(|word| word == name)
+        self.is_foreign() || self.declared.may_use(&self.source, name)
+    }
+
+    /// Whether this build takes it from the user's own, whose source may not even be here.
+    pub fn is_foreign(&self) -> bool {
+        !TUNING && self.declared.built.is_some()
     }
 }
 
 pub fn read<'a>(root: &Path, options: &'a Tunable) -> Result<Vec<Kernel<'a>>> {
     let read = |declared: &'a tunable::Kernel| {
-        let source = KernelSource::read(root, &declared.path.value(), &declared.options);
-        Ok(Kernel { declared, source: source.map_err(|message| Error::new(declared.path.span(), message))? })
+        let mut kernel = Kernel { declared, source: KernelSource::default() };
+        if !kernel.is_foreign() {
+            kernel.source = KernelSource::read(root, &declared.path.value(), &declared.options)
+                .map_err(|message| Error::new(declared.path.span(), message))?;
+        }
+        Ok(kernel)
     };
     options.kernels.iter().map(read).collect()
 }

@@ -1,5 +1,6 @@
 //! Expands `#[tunable]`: the signature stays as it is, and the body gains a prologue.
 
+mod ahead;
 mod description;
 mod kernels;
 mod shipped;
@@ -56,7 +57,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
         space,
         glue: crate::runtime_path::glue(),
     };
-    let (items, prologue, body) = (site.items(&root), site.prologue(), site.body());
+    let (items, prologue, body) = (site.items(&root)?, site.prologue(), site.body());
     function.block.stmts = syn::parse::Parser::parse2(syn::Block::parse_within, quote!(#items #prologue #body))?;
     Ok(function.into_token_stream())
 }
@@ -120,7 +121,10 @@ impl Site<'_> {
         let locals = self.space.locals(&config, |_, param| !param.is_const);
         let kernels = self.kernels.iter().enumerate().map(|(index, kernel)| {
             let ident = &kernel.declared.ident;
-            quote!(#[allow(non_snake_case)] let #ident = #call.kernel(#index);)
+            match &kernel.declared.signature {
+                Some(signature) => quote!(#[allow(non_snake_case)] let #ident = #call.launcher::<#signature>(#index);),
+                None => quote!(#[allow(non_snake_case)] let #ident = #call.kernel(#index);),
+            }
         });
         quote! {
             #[allow(unused_parens, clippy::bool_comparison, clippy::nonminimal_bool)]

@@ -17,6 +17,8 @@ const ALWAYS_CHANGED: &str = concat!(env!("OUT_DIR"), "/always-changed");
 pub struct Shipped {
     /// The file whose change must rebuild the site, from the crate root.
     pub tracked: Option<&'static str>,
+    /// The one configuration that the user's own build holds, if the site has a `built` kernel.
+    pub fixed: Option<u64>,
     devices: Vec<(tuned::Device, Vec<Winner>, Vec<Failed>)>,
 }
 
@@ -46,12 +48,25 @@ impl Shipped {
                     read_text(&root.join("Cargo.toml")).is_ok_and(|text| text.contains("[package.metadata.ktune"));
                 let tracked =
                     if was_tuned && Path::new(ALWAYS_CHANGED).exists() { ALWAYS_CHANGED } else { "Cargo.toml" };
-                return Ok(Self { tracked: Some(tracked), devices: Vec::new() });
+                return Ok(Self {
+                    tracked: Some(tracked),
+                    fixed: options.is_fixed().then_some(0),
+                    devices: Vec::new(),
+                });
             }
             Err(error) => return Err(unreadable(&error)),
         };
         let sites = tuned::parse(&text).map_err(|error| unreadable(&error))?;
-        let devices = sites.into_iter().filter(|site| site.name == name).flat_map(|site| site.devices).map(|device| {
+        let devices: Vec<_> =
+            sites.into_iter().filter(|site| site.name == name).flat_map(|site| site.devices).collect();
+        let fixed = options.is_fixed().then(|| {
+            let device = tuned::sole_device(&devices).map_err(|cause| Error::new(Span::call_site(), cause))?;
+            let winner =
+                device.and_then(|device| tuned::broadest(device.winners.iter().filter(|row| options.admits(row))));
+            Ok::<_, Error>(winner.and_then(|winner| space.number(&winner.config)).unwrap_or(0))
+        });
+        let fixed = fixed.transpose()?;
+        let devices = devices.into_iter().map(|device| {
             // A row for other parameters, keys or defines says nothing about this code, and is dropped.
             let winners = device.winners.iter().filter_map(|row| {
                 let (defines, key) = (in_order(&options.defines, &row.defines)?, in_order(&options.key, &row.key)?);
@@ -63,7 +78,7 @@ impl Shipped {
             let (winners, failed) = (winners.collect(), failed.collect());
             (device, winners, failed)
         });
-        Ok(Self { tracked: Some(tuned::PATH), devices: devices.collect() })
+        Ok(Self { tracked: Some(tuned::PATH), fixed, devices: devices.collect() })
     }
 
     pub fn winning_configs(&self) -> impl Iterator<Item = u64> {

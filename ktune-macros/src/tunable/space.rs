@@ -47,6 +47,11 @@ impl<'a> Space<'a> {
         self.strided().map(part).sum::<Option<u64>>().filter(|_| config.len() == self.params.len())
     }
 
+    /// Each parameter's value in `config`, as `Display` prints it.
+    pub fn values(&self, config: u64) -> Vec<String> {
+        self.strided().map(|(param, stride)| param.values[digit(config, param, stride) as usize].to_string()).collect()
+    }
+
     /// The parameters that `expr` names, one bit each.
     pub fn mentioned_in(&self, expr: &Expr) -> u64 {
         let words = leaves(expr.to_token_stream());

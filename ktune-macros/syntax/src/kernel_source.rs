@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 /// Guarded headers are pasted at every `#include`, so a dense web of them can grow without bound.
 const MOST_BYTES: usize = 32 << 20;
 
+#[derive(Default)]
 pub struct KernelSource {
     /// With `#line` directives, so that diagnostics name the user's files and lines.
     pub text: String,
@@ -26,10 +27,20 @@ pub fn read_text(path: &Path) -> std::io::Result<String> {
 impl KernelSource {
     /// Reads the kernel at `path` below `root`. Relative `-I` folders in `options` start at `root` too.
     pub fn read(root: &Path, path: &str, options: &[String]) -> Result<Self, String> {
+        Self::join(root, &[(path, None)], options)
+    }
+
+    /// Several files as one text. A part that brings its text is not read, and its path only names it.
+    pub fn join(root: &Path, parts: &[(&str, Option<&str>)], options: &[String]) -> Result<Self, String> {
         let (folders, options) = split_include_folders(options);
-        let source = Self { text: String::new(), files: Vec::new(), options, includes_unseen_header: false };
+        let source = Self { options, ..Self::default() };
         let mut reader = Reader { root, folders, open: Vec::new(), source };
-        reader.paste(&normalised(Path::new(path)))?;
+        for &(path, text) in parts {
+            match text {
+                Some(text) => reader.paste_lines(path, text)?,
+                None => reader.paste(&normalised(Path::new(path)))?,
+            }
+        }
         Ok(reader.source)
     }
 
@@ -66,7 +77,12 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn paste(&mut self, file: &str) -> Result<(), String> {
         let text = read_text(&self.root.join(file)).map_err(|error| {
-            format!("cannot read `{file}`: {error}; paths start at the crate root, beside Cargo.toml")
+            let start = if self.root.join("Cargo.toml").exists() {
+                "the crate root, beside Cargo.toml"
+            } else {
+                "the job's folder"
+            };
+            format!("cannot read `{file}`: {error}; paths start at {start}")
         })?;
         if text.contains('\0') {
             return Err(format!("`{file}` holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8"));
@@ -102,7 +118,7 @@ impl Reader<'_> {
             let found = directive(line).filter(|_| !was_in_comment);
             let header = match found {
                 Some(("include", name)) => self.resolve(file, name),
-                _ => None,
+                _ => fortran_include(line).and_then(|name| self.resolve(file, &name)),
             };
             if header.is_some() || found.is_some_and(is_pragma_once) {
                 // A header that is already open includes itself, and its guard would skip it.
@@ -148,6 +164,13 @@ fn directive(line: &str) -> Option<(&str, &str)> {
     let text = line.trim_start().strip_prefix('#')?.trim_start();
     let (name, rest) = text.split_at(text.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(text.len()));
     Some((name, rest.trim_start()))
+}
+
+/// Fortran's own `include 'name'`, as `#include` would write it.
+fn fortran_include(line: &str) -> Option<String> {
+    let (keyword, rest) = line.trim_start().split_at_checked("include".len())?;
+    let rest = rest.trim_start();
+    (keyword.eq_ignore_ascii_case("include") && rest.starts_with(['\'', '"'])).then(|| rest.replace('\'', "\""))
 }
 
 fn is_pragma_once((name, rest): (&str, &str)) -> bool {

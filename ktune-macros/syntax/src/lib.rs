@@ -1,5 +1,6 @@
 //! What ktune's macros and its command line must agree on. Not a public API.
 
+mod kernel;
 pub mod kernel_source;
 pub mod marker;
 pub mod param;

@@ -1,11 +1,14 @@
 //! The options of `#[tunable(..)]`.
 
+pub use crate::kernel::Kernel;
 use crate::param::Param;
+use crate::tuned::Winner;
 use crate::value::ungrouped;
 use proc_macro2::Span;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Error, Expr, Ident, LitStr, Result, Token, bracketed, parenthesized, token};
+use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 
 /// The runtime keeps sets of parameters as the bits of a `u64`.
 const MOST_PARAMS: usize = 64;
@@ -22,14 +25,8 @@ pub struct Tunable {
     pub require: Vec<Expr>,
     pub key: Vec<Named>,
     pub defines: Vec<Named>,
-}
-
-#[derive(Clone)]
-pub struct Kernel {
-    pub ident: Ident,
-    pub path: LitStr,
-    pub entry: String,
-    pub options: Vec<String>,
+    /// Tells sites of one name apart, within one build.
+    fingerprint: u64,
 }
 
 /// `name = expr`, or `name` alone for `name = name`.
@@ -56,6 +53,31 @@ impl Tunable {
         self.params.iter().map(|param| param.values.len() as u64).product()
     }
 
+    /// Where in `OUT_DIR` the build script lists the code that it compiled for the site `name`.
+    pub fn prebuilt_file(&self, name: &str) -> String {
+        format!("ktune/{name}-{:016x}.rs", self.fingerprint)
+    }
+
+    /// Whether some kernel comes from the user's own build, which holds one configuration.
+    pub fn is_fixed(&self) -> bool {
+        self.kernels.iter().any(|kernel| kernel.built.is_some())
+    }
+
+    /// Whether `winner` was tuned for these parameters, keys and defines.
+    pub fn admits(&self, winner: &Winner) -> bool {
+        fn same<T>(declared: &[Named], stored: &[(String, T)]) -> bool {
+            declared.len() == stored.len()
+                && declared.iter().all(|named| stored.iter().any(|(name, _)| *name == named.name()))
+        }
+        let is_listed = |param: &Param| {
+            winner.config.iter().any(|(name, value)| *name == param.name() && param.values.contains(value))
+        };
+        same(&self.key, &winner.key)
+            && same(&self.defines, &winner.defines)
+            && self.params.len() == winner.config.len()
+            && self.params.iter().all(is_listed)
+    }
+
     fn parse_option(&mut self, option: &Ident, input: ParseStream<'_>) -> Result<()> {
         match option.to_string().as_str() {
             "device" => set_once(&mut self.device, option, assigned(option, input, "queue")?)?,
@@ -76,9 +98,14 @@ impl Tunable {
         if self.params.is_empty() {
             return Err(Error::new(Span::call_site(), "nothing to tune; add `params(BLOCK = [64, 128])`"));
         }
-        if let (None, Some(kernel)) = (&self.device, self.kernels.first()) {
+        if let (None, Some(kernel)) = (&self.device, self.kernels.iter().find(|kernel| kernel.signature.is_none())) {
             let message = "kernels need a device; add `device = queue`, naming the queue or stream they run on";
             return Err(Error::new(kernel.ident.span(), message));
+        }
+        if let Some(define) = self.defines.first().filter(|_| self.is_fixed()) {
+            let message =
+                "a `built` kernel exists once, so it cannot follow `defines`; give each value a site of its own";
+            return Err(Error::new(define.ident.span(), message));
         }
         if let Some(name) = self.name.as_ref().filter(|name| !is_site_name(&name.value())) {
             let message = "a site's name is also a file name: use letters, digits, `_` and `-`";
@@ -105,7 +132,9 @@ pub fn is_site_name(name: &str) -> bool {
 
 impl Parse for Tunable {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
-        let mut tunable = Self::default();
+        let mut hasher = DefaultHasher::new();
+        crate::tokens::leaves(input.cursor().token_stream()).hash(&mut hasher);
+        let mut tunable = Self { fingerprint: hasher.finish(), ..Self::default() };
         while !input.is_empty() {
             let option = Ident::parse_any(input).map_err(|_| input.error(format!("expected one of {OPTIONS}")))?;
             tunable.parse_option(&option, input)?;
@@ -138,65 +167,7 @@ impl Parse for Named {
     }
 }
 
-impl Parse for Kernel {
-    fn parse(input: ParseStream<'_>) -> Result<Self> {
-        let ident: Ident =
-            input.parse().map_err(|_| input.error("expected a kernel, as in `saxpy = \"kernels/saxpy.cl\"`"))?;
-        let (mut path, mut entry, mut options) = (None, None::<LitStr>, Vec::new());
-        if input.peek(token::Paren) {
-            let fields;
-            parenthesized!(fields in input);
-            while !fields.is_empty() {
-                let field: Ident = fields.parse()?;
-                match field.to_string().as_str() {
-                    "path" => set_once(&mut path, &field, assigned(&field, &fields, "\"kernels/saxpy.cl\"")?)?,
-                    "entry" => set_once(&mut entry, &field, assigned(&field, &fields, "\"saxpy<float>\"")?)?,
-                    "options" => options.extend(assigned::<Strings>(&field, &fields, "[\"--use_fast_math\"]")?.0),
-                    "compiler" => known_compiler(&assigned(&field, &fields, "nvrtc")?)?,
-                    _ => {
-                        let message =
-                            format!("unknown field `{field}`; a kernel has `path`, `entry`, `options` and `compiler`");
-                        return Err(Error::new(field.span(), message));
-                    }
-                }
-                if !fields.is_empty() {
-                    fields.parse::<Token![,]>()?;
-                }
-            }
-        } else {
-            path = Some(assigned(&ident, input, "\"kernels/saxpy.cl\"")?);
-        }
-        let path = path
-            .ok_or_else(|| Error::new(ident.span(), "add `path = \"..\"`: the kernel's file, from the crate root"))?;
-        let entry = entry.map_or_else(|| ident.unraw().to_string(), |entry| entry.value());
-        if entry.is_empty() || options.iter().chain([&entry]).any(|text| text.contains('\0')) {
-            return Err(Error::new(ident.span(), "`entry` cannot be empty, and neither it nor `options` can hold NUL"));
-        }
-        Ok(Self { ident, path, entry, options })
-    }
-}
-
-struct Strings(Vec<String>);
-
-impl Parse for Strings {
-    fn parse(input: ParseStream<'_>) -> Result<Self> {
-        let list;
-        bracketed!(list in input);
-        let strings = list.parse_terminated(<LitStr as Parse>::parse, Token![,])?;
-        Ok(Self(strings.iter().map(LitStr::value).collect()))
-    }
-}
-
-fn known_compiler(compiler: &Ident) -> Result<()> {
-    if compiler == "nvrtc" || compiler == "opencl" {
-        return Ok(());
-    }
-    let message =
-        format!("`{compiler}` is not a supported compiler; write `nvrtc` or `opencl`, or leave it to the device");
-    Err(Error::new(compiler.span(), message))
-}
-
-fn assigned<T: Parse>(option: &Ident, input: ParseStream<'_>, example: &str) -> Result<T> {
+pub(crate) fn assigned<T: Parse>(option: &Ident, input: ParseStream<'_>, example: &str) -> Result<T> {
     let explain = |span| Error::new(span, format!("write this as in `{option} = {example}`"));
     input.parse::<Token![=]>().map_err(|_| explain(option.span()))?;
     input.parse().map_err(|error| explain(error.span()))
@@ -211,7 +182,7 @@ pub(crate) fn listed<T: Parse>(option: &Ident, input: ParseStream<'_>, example: 
     Ok(list.parse_terminated(T::parse, Token![,])?.into_iter().collect())
 }
 
-fn set_once<T>(slot: &mut Option<T>, option: &Ident, value: T) -> Result<()> {
+pub(crate) fn set_once<T>(slot: &mut Option<T>, option: &Ident, value: T) -> Result<()> {
     match slot.replace(value) {
         Some(_) => Err(Error::new(option.span(), format!("`{option}` is given twice; remove one"))),
         None => Ok(()),

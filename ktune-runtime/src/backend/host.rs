@@ -101,6 +101,10 @@ impl Lab for Host {
         Err(plain_rust())
     }
 
+    fn write(&self, _: &[u8], _: Region) -> Result {
+        Err(plain_rust())
+    }
+
     fn copy(&self, _: Region, _: Region) -> Result {
         Err(plain_rust())
     }

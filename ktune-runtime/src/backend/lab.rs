@@ -78,6 +78,7 @@ pub trait Lab: Send + Sync {
     fn allocate(&self, len: usize) -> Result<(Region, Box<dyn Any>)>;
     /// Waits for the queue's earlier work.
     fn read(&self, from: Region, into: &mut [u8]) -> Result;
+    fn write(&self, from: &[u8], to: Region) -> Result;
     fn copy(&self, from: Region, to: Region) -> Result;
     fn fill(&self, region: Region, byte: u8) -> Result;
     fn finish(&self) -> Result;
@@ -95,9 +96,8 @@ pub trait Lab: Send + Sync {
     fn compiler(&self) -> String;
 }
 
-#[cfg(any(feature = "cudarc-019", feature = "opencl3-012"))]
 impl Mark {
-    pub(super) fn event<E: 'static>(&self) -> Result<&E> {
+    pub fn event<E: 'static>(&self) -> Result<&E> {
         match self {
             Self::Device(event) => event.downcast_ref(),
             Self::Host(_) => None,

@@ -11,7 +11,7 @@ mod unit;
 
 pub use host::Host;
 pub use lab::{Compiler, DeviceInfo, DeviceKind, Guarded, Lab, Mark, Opener, Region};
-pub use unit::Unit;
+pub use unit::*;
 
 use crate::Result;
 use std::any::Any;
@@ -98,18 +98,3 @@ macro_rules! through_pointer {
 }
 
 through_pointer!(&T, &mut T, Box<T>, Rc<T>, Arc<T>);
-
-/// Every backend in this build, with its devices or the reason why it has none.
-#[cfg(feature = "tuning")]
-pub fn installed() -> Vec<(&'static str, Result<Vec<DeviceInfo>>)> {
-    fn of<D: Device>() -> (&'static str, Result<Vec<DeviceInfo>>) {
-        (D::Backend::NAME, D::devices())
-    }
-    vec![
-        #[cfg(feature = "cudarc-019")]
-        of::<Arc<cudarc::driver::CudaStream>>(),
-        #[cfg(feature = "opencl3-012")]
-        of::<opencl3::command_queue::CommandQueue>(),
-        of::<Host>(),
-    ]
-}

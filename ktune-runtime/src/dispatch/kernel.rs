@@ -7,12 +7,16 @@ use crate::site::Site;
 use crate::{Error, Result};
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// Locked while its program builds, so that threads which need the same one wait for it.
 type Pending = Arc<Mutex<Option<Box<dyn Program>>>>;
 
-static PROGRAMS: Mutex<BTreeMap<([usize; 2], Unit), Pending>> = Mutex::new(BTreeMap::new());
+/// A context, the address of any prebuilt code, and what was compiled.
+type Key = ([usize; 2], Option<usize>, Unit);
+
+static PROGRAMS: Mutex<BTreeMap<Key, Pending>> = Mutex::new(BTreeMap::new());
 
 /// A kernel of `kernels(..)`, as the site's body sees it.
 pub struct KernelHandle<'call, D> {
@@ -27,37 +31,101 @@ impl<D: Backend> KernelHandle<'_, D> {
     /// loads on this thread, so launch it from here.
     #[inline]
     pub fn load(&self) -> Result<D::Kernel> {
+        self.with_loaded(|kernel| D::share(kernel.downcast_ref().ok_or("this device has no kernels")?))
+    }
+
+    #[inline]
+    fn with_loaded<T>(&self, take: impl FnOnce(&dyn Any) -> Result<T>) -> Result<T> {
         let (binding, config) = self.call.chosen.as_ref().map_err(Error::duplicate)?;
         loop {
             let kernels = binding.kernels.borrow();
             let loaded = kernels.iter().rev().find(|(known, index, _)| known == config && *index == self.index);
             if let Some((.., kernel)) = loaded {
-                return D::share(kernel.downcast_ref().ok_or("this device has no kernels")?);
+                return take(&**kernel);
             }
             drop(kernels);
-            let kernel = build(self.call.site, binding, *config, self.index)?;
+            let kernel = build(self.call.site, D::NAME, binding, *config, self.index)?;
             binding.kernels.borrow_mut().push((*config, self.index, kernel));
         }
     }
 }
 
+/// A host function of `kernels(..)`, one with a `signature`, as the site's body sees it.
+pub struct LauncherHandle<'call, D, F> {
+    pub(super) kernel: KernelHandle<'call, D>,
+    pub(super) signature: PhantomData<F>,
+}
+
+impl<D: Backend, F: Copy> LauncherHandle<'_, D, F> {
+    /// The function, built with this call's parameters, as an `unsafe extern "C" fn` of that signature.
+    #[inline]
+    pub fn load(&self) -> Result<F> {
+        const { assert!(size_of::<F>() == size_of::<usize>()) };
+        let Address(address) =
+            self.kernel.with_loaded(|loaded| Ok(*loaded.downcast_ref().ok_or("not a launcher")?))?;
+        // SAFETY: the macro makes `F` a function pointer that is unsafe to call, and the code is never unloaded.
+        Ok(unsafe { std::mem::transmute_copy(&std::ptr::with_exposed_provenance::<()>(address)) })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Address(usize);
+
+impl Program for Address {
+    fn kernel(&self) -> Result<Box<dyn Any>> {
+        Ok(Box::new(*self))
+    }
+}
+
 #[cold]
-fn build(site: &Site, binding: &Binding, config: u64, index: usize) -> Result<Box<dyn Any>> {
+fn build(site: &Site, backend: &str, binding: &Binding, config: u64, index: usize) -> Result<Box<dyn Any>> {
     let unit = site.unit(index, binding.defines(), config);
-    let key = (binding.device.context_id(), unit.clone());
+    if backend != "cuda" && site.kernels[index].ahead.as_ref().is_some_and(|ahead| !ahead.is_launcher) {
+        return Err(Error::new(format!(
+            "`{}` is for nvcc, so site `{}` needs a CUDA stream as its `device`",
+            unit.path, site.name
+        )));
+    }
+    let code = site.code(index, binding.defines(), config);
+    // A prebuilt kernel has no source to tell it from another package's.
+    let key = (binding.device.context_id(), code.map(|code| std::ptr::from_ref(code).addr()), unit.clone());
     let pending = PROGRAMS.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
     let mut pending = pending.lock().unwrap_or_else(PoisonError::into_inner);
     let program = match &mut *pending {
         Some(program) => program,
         empty => {
             #[cfg(feature = "tuning")]
-            let built = crate::worker::hook::build(&unit, |artifact| binding.device.build(&unit, artifact));
+            let built = crate::worker::hook::build(&unit, |artifact| candidate(binding, &unit, artifact));
             #[cfg(not(feature = "tuning"))]
-            let built = binding.device.build(&unit, None);
+            let built = shipped(binding, &unit, code);
             empty.insert(built?)
         }
     };
     program.kernel()
+}
+
+#[cfg(not(feature = "tuning"))]
+fn shipped(binding: &Binding, unit: &Unit, code: Option<&crate::site::Code>) -> Result<Box<dyn Program>> {
+    use crate::site::Code;
+    match code {
+        Some(Code::Launcher { address }) => Ok(Box::new(Address(address().expose_provenance()))),
+        Some(Code::Image { symbol, bytes }) => {
+            binding.device.build(unit, Some(&crate::backend::join_artifact(symbol, bytes())))
+        }
+        None => binding.device.build(unit, None),
+    }
+}
+
+#[cfg(feature = "tuning")]
+fn candidate(binding: &Binding, unit: &Unit, artifact: Option<&[u8]>) -> Result<Box<dyn Program>> {
+    use crate::toolchain::{Library, compile};
+    match (&unit.tool, artifact) {
+        (Some(_), None) => candidate(binding, unit, Some(&compile(unit, &binding.device.identity()?.architecture)?)),
+        (Some(tool), Some(artifact)) if tool.is_launcher => {
+            Ok(Box::new(Address(Library::open(unit, artifact)?.function(&unit.entry)?.expose_provenance())))
+        }
+        _ => binding.device.build(unit, artifact),
+    }
 }
 
 #[cfg(feature = "tuning")]

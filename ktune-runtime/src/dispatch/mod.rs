@@ -9,7 +9,7 @@ mod select;
 
 pub use arguments::{Define, Key, Setting};
 pub use binding::Slot;
-pub use kernel::KernelHandle;
+pub use kernel::{KernelHandle, LauncherHandle};
 pub use refusal::{Returns, ReturnsError, ReturnsOther};
 pub use scope::{Choice, Override, explain};
 pub use select::Step;
@@ -46,7 +46,7 @@ pub fn enter<D: Backend>(
     let mut span = None;
     let chosen = binding::find(site, D::NAME, device.token(), defines, &|| device.attach()).and_then(|binding| {
         let require: Require<'_> = &|clause, config| require(clause, config, &binding.limits);
-        let overridden = scope::overridden(site, require).transpose()?;
+        let overridden = scope::overridden(site, binding.defines(), require).transpose()?;
         #[cfg(feature = "tuning")]
         let overridden = overridden
             .map(Ok)
@@ -88,6 +88,12 @@ impl<D> Call<D> {
     #[inline]
     pub fn kernel(&self, index: usize) -> KernelHandle<'_, D> {
         KernelHandle { call: self, index }
+    }
+
+    /// `F` must be a function pointer.
+    #[inline]
+    pub fn launcher<F>(&self, index: usize) -> LauncherHandle<'_, D, F> {
+        LauncherHandle { kernel: self.kernel(index), signature: PhantomData }
     }
 
     /// Why there is no configuration for this call, if there is none.

@@ -53,7 +53,7 @@ impl Override {
         within(Scope::Override(self.clone()), calls).0
     }
 
-    fn config(&self, site: &Site, require: Require<'_>) -> Result<u64> {
+    fn config(&self, site: &Site, defines: &[String], require: Require<'_>) -> Result<u64> {
         let refuse = |cause: String| Error::new(format!("cannot override site `{}`: {cause}", site.name));
         let mut config = 0;
         for (name, value) in &self.values {
@@ -67,11 +67,8 @@ impl Override {
         }
         match site.broken_clause(config, require) {
             Some(clause) => Err(refuse(format!("{} breaks `{}`", site.describe(config), clause.text))),
-            None if site.is_compiled(config) => Ok(config),
-            None => Err(refuse(format!(
-                "{} is not built in; of `const` values, only the default and the winners are",
-                site.describe(config)
-            ))),
+            None if site.is_compiled(defines, config) => Ok(config),
+            None => Err(refuse(format!("{} is not built in; {}", site.describe(config), site.what_is_built_in()))),
         }
     }
 }
@@ -145,7 +142,7 @@ fn within<R>(scope: Scope, calls: impl FnOnce() -> R) -> (R, Vec<Choice>) {
 }
 
 #[inline]
-pub fn overridden(site: &Site, require: Require<'_>) -> Option<Result<u64>> {
+pub fn overridden(site: &Site, defines: &[String], require: Require<'_>) -> Option<Result<u64>> {
     if OPEN.get() == 0 {
         return None;
     }
@@ -156,7 +153,7 @@ pub fn overridden(site: &Site, require: Require<'_>) -> Option<Result<u64>> {
             _ => None,
         })
     });
-    Some(innermost?.config(site, require))
+    Some(innermost?.config(site, defines, require))
 }
 
 #[inline]

@@ -20,6 +20,8 @@ pub enum Step {
     Architecture,
     /// Tuned on another device of this vendor.
     Vendor,
+    /// The one that a `built` kernel was compiled with.
+    Built,
     /// The first value of every parameter.
     Default,
     /// The first configuration that `require` allows, since it refused all of the above.
@@ -34,6 +36,7 @@ impl fmt::Display for Step {
             Self::Device => "tuned on this device, for another key",
             Self::Architecture => "tuned on this architecture",
             Self::Vendor => "tuned on another device of this vendor",
+            Self::Built => "built into the program",
             Self::Default => "the default",
             Self::FirstValid => "the first that `require` allows",
         })
@@ -41,6 +44,7 @@ impl fmt::Display for Step {
 }
 
 /// The rows of the generated module that bear on one device and one set of defines.
+#[derive(Default)]
 pub struct Selector {
     /// Sorted by key.
     exact: Vec<&'static Winner>,
@@ -48,6 +52,8 @@ pub struct Selector {
     nearby: Vec<Nearby>,
     failed_here: Vec<u64>,
     failed_anywhere: Vec<u64>,
+    has_default: bool,
+    defines: Vec<String>,
 }
 
 /// A winner that may serve other keys.
@@ -69,8 +75,7 @@ impl Selector {
             ];
             steps.into_iter().find(|(_, holds)| *holds).map(|(step, _)| step)
         };
-        let mut selector =
-            Self { exact: Vec::new(), nearby: Vec::new(), failed_here: Vec::new(), failed_anywhere: Vec::new() };
+        let mut selector = Self { defines: defines.to_vec(), ..Self::default() };
         for device in site.tuned.iter().filter(|device| device.backend == backend) {
             let step = kinship(device);
             let failed = device.failed.iter().filter(|row| row.defines == defines).map(|row| row.config);
@@ -92,7 +97,11 @@ impl Selector {
         selector.failed_anywhere.extend(&selector.failed_here);
         selector.failed_anywhere.sort_unstable();
         selector.exact.sort_by_key(|row| row.key);
-        selector.nearby.retain(|row| !selector.failed_here.contains(&row.config));
+        selector.exact.retain(|row| site.is_compiled(defines, row.config));
+        selector.nearby.extend(site.fixed.map(|config| Nearby { step: Step::Built, config, logs: Vec::new() }));
+        let is_usable = |config| !selector.failed_here.contains(&config) && site.is_compiled(defines, config);
+        selector.has_default = is_usable(0);
+        selector.nearby.retain(|row| is_usable(row.config));
         selector.nearby.sort_by_key(|row| row.step as u8);
         selector
     }
@@ -108,7 +117,7 @@ impl Selector {
         // Nearly always the nearest winner is allowed, and `require` need run only once.
         match self.nearest(key, |_| true).filter(|row| allowed(row.config)).or_else(|| self.nearest(key, allowed)) {
             Some(row) => Ok((row.config, row.step)),
-            None if !self.failed_here.contains(&0) && allowed(0) => Ok((0, Step::Default)),
+            None if self.has_default && allowed(0) => Ok((0, Step::Default)),
             None => self.first_valid(site, key, require).map(|config| (config, Step::FirstValid)),
         }
     }
@@ -130,12 +139,12 @@ impl Selector {
 
     #[cold]
     fn first_valid(&self, site: &Site, key: &[i64], require: Require<'_>) -> Result<u64> {
-        let mut excuse = "";
+        let (mut some_failed, mut some_are_missing) = (false, false);
         let found = site.each_valid(require, &mut |config| {
             if self.failed_anywhere.binary_search(&config).is_ok() {
-                excuse = " and passed tuning";
-            } else if !site.is_compiled(config) {
-                excuse = " among those built in (of `const` values, only the default and the winners are)";
+                some_failed = true;
+            } else if !site.is_compiled(&self.defines, config) {
+                some_are_missing = true;
             } else {
                 return ControlFlow::Break(config);
             }
@@ -145,7 +154,13 @@ impl Selector {
             let at: String = site.key.iter().zip(key).map(|(name, value)| format!(" {name}={value}")).collect();
             let default = match site.broken_clause(0, require) {
                 Some(clause) => format!("breaks `{}`", clause.text),
-                None => "failed while tuning".to_owned(),
+                None if self.failed_here.contains(&0) => "failed while tuning".to_owned(),
+                None => "is not built in".to_owned(),
+            };
+            let excuse = match (some_are_missing, some_failed) {
+                (true, _) => format!(" among those built in ({})", site.what_is_built_in()),
+                (false, true) => " and passed tuning".to_owned(),
+                (false, false) => String::new(),
             };
             Error::new(format!(
                 "site `{}`{at}: no configuration satisfies `require`{excuse}; the default, {}, {default}. \
@@ -207,6 +222,8 @@ mod tests {
             ),
             device("H200", "sm_90", &[winner(&[1000], true, 4)], &[]),
         ],
+        prebuilt: &[],
+        fixed: None,
         slot: Slot::new(),
     };
 

@@ -8,7 +8,7 @@ mod wire;
 
 pub use wire::{receive, send};
 
-use crate::backend::{DeviceInfo, DeviceKind, DeviceLimits, Identity, Unit};
+use crate::backend::{DeviceInfo, DeviceKind, DeviceLimits, Identity, Language, Tool, Unit};
 use crate::site::Kind;
 use wire::{Wire, wire};
 
@@ -18,6 +18,8 @@ pub const VERSION: u32 = 1;
 pub const GREETING: &str = "\u{1}ktune worker ";
 /// Set in a workload's environment to make it a worker.
 pub const WORKER_VARIABLE: &str = "KTUNE_WORKER";
+/// Names a folder for the worker's temporary files, which goes when the worker does.
+pub const SCRATCH_VARIABLE: &str = "KTUNE_SCRATCH";
 
 #[derive(Clone, Debug)]
 pub enum Request {
@@ -86,6 +88,7 @@ pub enum Reply {
     Surveyed {
         targets: Vec<Target>,
         failure: Option<Failure>,
+        warnings: Vec<String>,
     },
     Referenced {
         is_explicit: bool,
@@ -128,6 +131,8 @@ pub enum FailureKind {
     Environment,
     /// The workload cannot be tuned as it is written.
     Workload,
+    /// A mistake in a job file, or in a file that it names.
+    Input,
 }
 
 /// A site, with one value for each of its defines and keys.
@@ -190,19 +195,21 @@ wire!(enum Request {
 });
 wire!(enum Reply {
     0 Hello { backend, cases }, 1 Devices { devices }, 2 Artifact { bytes }, 3 Opened { compiler }, 4 Stopped, 5 CaseEnded,
-    6 Surveyed { targets, failure }, 7 Referenced { is_explicit, input_digest }, 8 Passed, 9 Calibrated { timing },
+    6 Surveyed { targets, failure, warnings }, 7 Referenced { is_explicit, input_digest }, 8 Passed, 9 Calibrated { timing },
     10 Timed { seconds, gate_held }, 11 Compiling, 12 Compiled, 13 Failed { failure }, 14 Refused,
 });
-wire!(enum FailureKind { 0 Wrong, 1 Compile, 2 Launch, 3 Crash, 4 Environment, 5 Workload });
+wire!(enum FailureKind { 0 Wrong, 1 Compile, 2 Launch, 3 Crash, 4 Environment, 5 Workload, 6 Input });
 wire!(enum DeviceKind { 0 Gpu, 1 Accelerator, 2 Cpu, 3 Simulator });
-wire!(enum Kind { 0 Integer, 1 F32, 2 F64, 3 Bool, 4 Text });
+wire!(enum Kind { 0 Integer, 1 F32, 2 F64, 3 Bool, 4 Text, 5 Json });
+wire!(enum Language { 0 C, 1 Cpp, 2 Fortran, 3 Cuda, 4 Hip });
 wire!(struct Failure { kind, message });
 wire!(struct TargetId { package, site, defines, key });
 wire!(struct Target { id, params, kernels, valid, estimate, clauses, validity_varies });
 wire!(struct ParamInfo { name, kind, values });
 wire!(struct Candidate { target, config });
 wire!(struct Timing { batch, repeats, gated });
-wire!(struct Unit { defines, path, entry, options, source });
+wire!(struct Unit { defines, path, entry, options, source, tool });
+wire!(struct Tool { language, command, version, is_launcher });
 wire!(struct Identity { name, architecture, vendor });
 wire!(struct DeviceInfo { backend, index, identity, kind, driver, uuid, limits, memory_bytes });
 wire!(struct DeviceLimits { max_threads, shared_bytes, warp_size, compute_units });

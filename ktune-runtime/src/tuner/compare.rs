@@ -7,6 +7,7 @@ const SCALE_SAMPLES: usize = 4096;
 
 /// A float agrees if it is within `relative * |expected| + absolute`.
 #[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "shared with the CLI alone")]
 pub struct Tolerance {
     pub relative: f64,
     pub absolute: f64,
@@ -51,6 +52,17 @@ pub fn holds_no_number(layout: &Layout, bytes: &[u8]) -> bool {
         && bytes.chunks_exact(layout.size).all(|element| layout.fields.iter().all(|field| is_void(field, element)))
 }
 
+/// The share of its size that a number may be off by, unless the user says.
+pub fn usual_tolerance(scalar: Scalar) -> f64 {
+    match scalar {
+        Scalar::F16 => 1e-2,
+        Scalar::Bf16 => 5e-2,
+        Scalar::F32 => 3e-4,
+        Scalar::F64 => 1e-9,
+        Scalar::Signed | Scalar::Unsigned | Scalar::Bool => 0.0,
+    }
+}
+
 /// One field of every element.
 struct Column<'a> {
     field: &'a Field,
@@ -65,12 +77,10 @@ impl Column<'_> {
         match self.field.scalar {
             Scalar::Signed | Scalar::Unsigned => self.count(expected, actual, |expected, actual| expected == actual),
             Scalar::Bool => self.count(expected, actual, |expected, actual| (expected[0] == 0) == (actual[0] == 0)),
-            Scalar::F16 => self.floats(expected, actual, tolerance, 1e-2, decoded(Scalar::F16)),
-            Scalar::Bf16 => self.floats(expected, actual, tolerance, 5e-2, decoded(Scalar::Bf16)),
-            Scalar::F32 => {
-                self.floats(expected, actual, tolerance, 3e-4, |bytes| f32::from_ne_bytes(array(bytes)).into())
-            }
-            Scalar::F64 => self.floats(expected, actual, tolerance, 1e-9, |bytes| f64::from_ne_bytes(array(bytes))),
+            Scalar::F16 => self.floats(expected, actual, tolerance, decoded(Scalar::F16)),
+            Scalar::Bf16 => self.floats(expected, actual, tolerance, decoded(Scalar::Bf16)),
+            Scalar::F32 => self.floats(expected, actual, tolerance, |bytes| f32::from_ne_bytes(array(bytes)).into()),
+            Scalar::F64 => self.floats(expected, actual, tolerance, |bytes| f64::from_ne_bytes(array(bytes))),
         }
     }
 
@@ -79,12 +89,11 @@ impl Column<'_> {
         expected: &[u8],
         actual: &[u8],
         given: Option<Tolerance>,
-        usual: f64,
         decode: impl Fn(&[u8]) -> f64,
     ) -> Option<(usize, usize)> {
         let (relative, absolute, scale) = match given {
             Some(Tolerance { relative, absolute }) => (relative, absolute, 0.0),
-            None => (usual, 0.0, self.typical_size(expected, &decode)),
+            None => (usual_tolerance(self.field.scalar), 0.0, self.typical_size(expected, &decode)),
         };
         self.count(expected, actual, |expected, actual| {
             let (expected, actual) = (decode(expected), decode(actual));
@@ -132,11 +141,27 @@ fn float(scalar: Scalar, bytes: &[u8]) -> Option<f64> {
     }
 }
 
-fn show(scalar: Scalar, bytes: &[u8]) -> String {
+/// The value of one field, as nearly as a float can hold it.
+#[cfg(feature = "tuning")]
+pub fn number(scalar: Scalar, bytes: &[u8]) -> f64 {
+    let (bits, spare) = widened(bytes);
+    float(scalar, bytes).unwrap_or(if scalar == Scalar::Signed {
+        ((bits << spare) as i128 >> spare) as f64
+    } else {
+        bits as f64
+    })
+}
+
+/// The bits, and how many more there is room for.
+fn widened(bytes: &[u8]) -> (u128, usize) {
     let mut wide = [0; 16];
     let start = if cfg!(target_endian = "big") { 16 - bytes.len() } else { 0 };
     wide[start..][..bytes.len()].copy_from_slice(bytes);
-    let (bits, spare) = (u128::from_ne_bytes(wide), 128 - 8 * bytes.len());
+    (u128::from_ne_bytes(wide), 128 - 8 * bytes.len())
+}
+
+fn show(scalar: Scalar, bytes: &[u8]) -> String {
+    let (bits, spare) = widened(bytes);
     match (scalar, float(scalar, bytes)) {
         (Scalar::F64, Some(value)) => format!("{value:?}"),
         (_, Some(value)) => format!("{:?}", value as f32),

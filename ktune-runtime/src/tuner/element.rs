@@ -31,7 +31,8 @@ pub trait Number: Element + PartialOrd {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(not(feature = "half-2"), allow(dead_code))]
-pub(crate) enum Scalar {
+#[allow(missing_docs, reason = "shared with the CLI alone")]
+pub enum Scalar {
     Signed,
     Unsigned,
     Bool,
@@ -42,7 +43,8 @@ pub(crate) enum Scalar {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Field {
+#[allow(missing_docs, reason = "shared with the CLI alone")]
+pub struct Field {
     /// As in `.position[2]`; empty for a plain number.
     pub path: String,
     pub bytes: Range<usize>,
@@ -51,9 +53,10 @@ pub(crate) struct Field {
 
 /// The numbers in one element.
 #[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "shared with the CLI alone")]
 pub struct Layout {
-    pub(crate) size: usize,
-    pub(crate) fields: Vec<Field>,
+    pub size: usize,
+    pub fields: Vec<Field>,
 }
 
 impl Layout {

@@ -16,7 +16,13 @@ pub use workload::{Axis, case_values, run_workload};
 #[cfg(any(feature = "cudarc-019", feature = "opencl3-012"))]
 pub(crate) use element::to_bytes;
 #[cfg(feature = "tuning")]
-pub(crate) use {outputs::Bytes, subject::Subject, workload::Body};
+pub use {
+    compare::{Tolerance, difference, holds_no_number, number, usual_tolerance},
+    element::{Field, Scalar},
+    outputs::Bytes,
+    subject::{Advice, Subject},
+    workload::Body,
+};
 
 use crate::Result;
 use crate::backend::{Device, Guarded, Lab};
@@ -34,7 +40,8 @@ pub struct Tuner<D> {
 }
 
 /// The part of a [`Tuner`] that does not depend on the backend.
-pub(crate) struct Bench {
+#[allow(missing_docs, reason = "shared with the CLI alone")]
+pub struct Bench {
     pub lab: Arc<dyn Lab>,
     pub uploads: RefCell<Vec<Upload>>,
     /// Changes with the uploaded data, which may have come from a file.
@@ -43,18 +50,20 @@ pub(crate) struct Bench {
 }
 
 impl Bench {
-    fn new(lab: Arc<dyn Lab>) -> Self {
+    /// One with no buffers yet.
+    pub fn new(lab: Arc<dyn Lab>) -> Self {
         Self { lab, uploads: RefCell::default(), digest: Cell::new(0), random: RefCell::default() }
     }
 }
 
 #[cfg_attr(not(feature = "tuning"), allow(dead_code))]
-pub(crate) struct Upload {
+#[allow(missing_docs, reason = "shared with the CLI alone")]
+pub struct Upload {
     pub memory: Guarded,
     /// From `zeros`: a workspace that kernels may change at will.
     pub is_scratch: bool,
-    /// The line of the workload that made it.
-    pub origin: &'static std::panic::Location<'static>,
+    /// What follows "the buffer" in a message.
+    pub origin: String,
 }
 
 impl<D: Device> Tuner<D> {
@@ -132,7 +141,7 @@ impl<D: Device> Tuner<D> {
     #[track_caller]
     fn track<T: Element>(&self, values: &[T], is_scratch: bool) -> Result<D::Buffer<T>> {
         let (buffer, guarded) = self.device.upload(values)?;
-        let origin = std::panic::Location::caller();
+        let origin = format!("made at {}", std::panic::Location::caller());
         self.bench.uploads.borrow_mut().extend(guarded.map(|memory| Upload { memory, is_scratch, origin }));
         Ok(buffer)
     }

@@ -120,18 +120,34 @@ fn run_once(lab: &dyn Lab, subject: &mut dyn Subject) -> Result {
 
 /// A [`Tuning`] and its call, with the types erased.
 #[cfg_attr(not(feature = "tuning"), allow(dead_code))]
-pub(crate) trait Subject {
+#[allow(missing_docs, reason = "shared with the CLI alone")]
+pub trait Subject {
     fn call(&mut self) -> Result;
     /// Runs the user's reference call, if there is one.
     fn call_reference(&mut self) -> Option<Result>;
     fn expected(&self) -> Option<&Bytes>;
     fn regions(&self) -> Result<Vec<Option<Region>>>;
     fn read(&self, lab: &dyn Lab, into: &mut Bytes) -> Result;
-    fn set_host_bytes(&mut self, bytes: &Bytes);
+    /// The last step of every restore.
+    fn set_host_bytes(&mut self, bytes: &Bytes) -> Result;
     /// What is wrong with `actual`, if anything.
     fn difference(&self, expected: &Bytes, actual: &Bytes) -> Option<String>;
     #[cfg(feature = "tuning")]
     fn holds_no_number(&self, outputs: &Bytes) -> bool;
+    #[cfg(feature = "tuning")]
+    fn forget_kernels(&mut self);
+    #[cfg(feature = "tuning")]
+    fn advice(&self) -> &'static Advice;
+}
+
+/// What the user can do about each mistake, in the terms of a workload or of a job file.
+#[cfg(feature = "tuning")]
+#[allow(missing_docs, reason = "shared with the CLI alone")]
+pub struct Advice {
+    pub changes_nothing: &'static str,
+    pub gives_no_number: &'static str,
+    pub is_unsteady: &'static str,
+    pub changes_input: &'static str,
 }
 
 struct Typed<'t, D, O, C> {
@@ -168,8 +184,9 @@ impl<D, O: Outputs<D>, C: FnMut(&mut O) -> Result> Subject for Typed<'_, D, O, C
         self.tuning.outputs.read(lab, into)
     }
 
-    fn set_host_bytes(&mut self, bytes: &Bytes) {
+    fn set_host_bytes(&mut self, bytes: &Bytes) -> Result {
         self.tuning.outputs.set_host_bytes(bytes);
+        Ok(())
     }
 
     fn difference(&self, expected: &Bytes, actual: &Bytes) -> Option<String> {
@@ -185,5 +202,21 @@ impl<D, O: Outputs<D>, C: FnMut(&mut O) -> Result> Subject for Typed<'_, D, O, C
     #[cfg(feature = "tuning")]
     fn holds_no_number(&self, outputs: &Bytes) -> bool {
         self.layouts.iter().zip(outputs).all(|(layout, bytes)| compare::holds_no_number(layout, bytes))
+    }
+
+    #[cfg(feature = "tuning")]
+    fn forget_kernels(&mut self) {
+        crate::dispatch::forget_bindings();
+        crate::dispatch::forget_programs();
+    }
+
+    #[cfg(feature = "tuning")]
+    fn advice(&self) -> &'static Advice {
+        &Advice {
+            changes_nothing: "give `tune` the buffers that the call writes, and inputs that change them",
+            gives_no_number: "choose inputs with `t.random_in`",
+            is_unsteady: "it changes a buffer that ktune cannot restore: one that is neither among the outputs nor from `t.upload` or `t.zeros`",
+            changes_input: "make a workspace with `t.zeros`",
+        }
     }
 }

@@ -35,8 +35,21 @@ impl From<Error> for Failure {
         let kind = match error.cause() {
             Cause::Compile => FailureKind::Compile,
             Cause::Environment => FailureKind::Environment,
+            Cause::Input => FailureKind::Input,
             Cause::Other => FailureKind::Launch,
         };
         Self::new(kind, error.to_string())
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let cause = match failure.kind {
+            FailureKind::Compile => Cause::Compile,
+            FailureKind::Environment => Cause::Environment,
+            FailureKind::Input => Cause::Input,
+            _ => Cause::Other,
+        };
+        Self::caused_by(cause, failure.message)
     }
 }

@@ -1,6 +1,7 @@
 //! Where the worker steps into a site's prologue: to note it, force a candidate on it, or time it.
 //!
 //! The state is global because the tuned call may reach a site from any thread.
+#![allow(missing_docs, reason = "shared with the CLI alone")]
 
 use super::stopwatch::Stopwatch;
 use super::{channel, survey};
@@ -12,7 +13,7 @@ use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// One call of a site.
-pub struct Visit<'a> {
+pub(crate) struct Visit<'a> {
     pub site: &'static Site,
     pub backend: &'static str,
     pub queue: usize,
@@ -23,7 +24,7 @@ pub struct Visit<'a> {
 
 /// What to do while the tuned call runs, and what was seen.
 #[derive(Default)]
-pub struct Watch {
+pub(super) struct Watch {
     /// Filled with every target that is reached.
     pub survey: Option<Vec<Target>>,
     /// The worker stays in this target's prologue, and answers for its `require`.
@@ -36,6 +37,7 @@ pub struct Watch {
     /// Kept here because a site may turn ktune's error into its own.
     pub failure: Option<Failure>,
     pub builds: usize,
+    pub warnings: Vec<String>,
 }
 
 struct State {
@@ -59,7 +61,7 @@ pub fn adopt(backend: &'static str, queue: usize) {
 }
 
 /// Runs `calls`, which must not unwind, under `watch`.
-pub fn watching<T>(watch: Watch, calls: impl FnOnce() -> T) -> (T, Watch) {
+pub(super) fn watching<T>(watch: Watch, calls: impl FnOnce() -> T) -> (T, Watch) {
     state().watch = Some(watch);
     let result = calls();
     (result, state().watch.take().unwrap_or_default())
@@ -75,7 +77,7 @@ impl Drop for Span {
 }
 
 /// The configuration that this visit must use, if it is the one on trial.
-pub fn intercept(visit: &Visit<'_>, span: &mut Option<Span>) -> Option<Result<u64>> {
+pub(crate) fn intercept(visit: &Visit<'_>, span: &mut Option<Span>) -> Option<Result<u64>> {
     let mut state = state();
     let (_, queue) = state.device.filter(|(backend, _)| *backend == visit.backend)?;
     let watch = state.watch.as_mut()?;
@@ -102,7 +104,7 @@ pub fn intercept(visit: &Visit<'_>, span: &mut Option<Span>) -> Option<Result<u6
     }
     if watch.consulted.take_if(|target| visit.is(target)).is_some() {
         drop(state);
-        survey::answer_for(visit);
+        survey::answer_for(&|config| visit.site.broken_clause(config, visit.require).is_none());
     }
     let config = watch.forced.as_ref().filter(|forced| visit.is(&forced.target))?.config;
     watch.was_forced = true;
@@ -111,8 +113,35 @@ pub fn intercept(visit: &Visit<'_>, span: &mut Option<Span>) -> Option<Result<u6
     if let Some(clause) = visit.site.broken_clause(config, visit.require) {
         return Some(Err(Error::new(format!("a later call of the site breaks `{}`", clause.text))));
     }
-    *span = with_watch(|watch| watch.stopwatch.as_mut().map(Stopwatch::start)).flatten().map(|()| Span);
+    *span = start_span();
     Some(Ok(config))
+}
+
+/// What `intercept` does, for a call that is its own only target, as a job's is.
+pub fn forced_config(describe: impl FnOnce() -> Target, allows: &dyn Fn(u64) -> bool) -> Option<u64> {
+    let (is_consulted, config) = with_watch(|watch| {
+        if let Some(targets) = &mut watch.survey {
+            targets.push(describe());
+        }
+        watch.was_forced = watch.forced.is_some();
+        (watch.consulted.is_some(), watch.forced.as_ref().map(|forced| forced.config))
+    })?;
+    if is_consulted {
+        survey::answer_for(allows);
+    }
+    config
+}
+
+pub fn start_span() -> Option<Span> {
+    with_watch(|watch| watch.stopwatch.as_mut().map(Stopwatch::start)).flatten().map(|()| Span)
+}
+
+/// Asks for `messages` only during the survey, so that the user hears each once.
+pub fn warn(messages: impl FnOnce() -> Vec<String>) {
+    if with_watch(|watch| watch.survey.is_some()) == Some(true) {
+        let messages = messages();
+        with_watch(|watch| watch.warnings.extend(messages));
+    }
 }
 
 /// Builds `unit` from its artifact if the CLI sent one, and tells the CLI to switch time limits.

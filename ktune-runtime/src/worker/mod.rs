@@ -8,61 +8,69 @@ mod stop;
 mod stopwatch;
 mod streams;
 mod survey;
+mod workload;
 
 pub use channel::is_running;
 pub use stop::serve_stop;
+pub use workload::run;
 
-use crate::backend::{Backend, Compiler, Device, DeviceInfo};
-use crate::protocol::{Failure, FailureKind, Reply, Request, WORKER_VARIABLE};
-use crate::tuner::{Axis, Body, Tuner};
+use crate::backend::{Compiler, DeviceInfo, Lab};
+use crate::protocol::{Failure, FailureKind, Reply, Request, SCRATCH_VARIABLE, WORKER_VARIABLE};
 use failure::guarded;
+use std::sync::Arc;
 
 pub fn is_wanted() -> bool {
     std::env::var_os(WORKER_VARIABLE).is_some()
 }
 
+/// Where a worker may keep temporary files.
+pub fn scratch_folder() -> std::path::PathBuf {
+    std::env::var_os(SCRATCH_VARIABLE).map_or_else(std::env::temp_dir, Into::into)
+}
+
+/// What a worker runs: a workload, or a job file.
+#[allow(missing_docs, reason = "shared with the CLI alone")]
+pub trait Served {
+    fn devices(&self) -> crate::Result<Vec<DeviceInfo>>;
+    fn compiler(&self, device: &DeviceInfo) -> crate::Result<Compiler>;
+    fn open(&mut self, device: &DeviceInfo) -> crate::Result<Arc<dyn Lab>>;
+    /// Runs one case on the open device, with a [`serve_stop`] for each thing to tune.
+    fn enter(&mut self, case: usize) -> crate::Result;
+}
+
 /// Serves the CLI until it closes the channel, which ends the process.
-pub fn run<D: Device>(axes: &[Axis], cases: &[Vec<usize>], body: Body<'_, D>) -> ! {
+pub fn serve(backend: &str, cases: Vec<Vec<(String, String)>>, served: &mut dyn Served) -> ! {
     channel::open();
     failure::record_panics();
-    let named = |case: &Vec<usize>| {
-        axes.iter().zip(case).map(|(axis, &pick)| (axis.name.to_owned(), axis.values[pick].clone())).collect()
-    };
-    channel::send(&Reply::Hello { backend: D::Backend::NAME.to_owned(), cases: cases.iter().map(named).collect() });
-
-    let (mut tuner, mut compiler) = (None::<Tuner<D>>, None::<Compiler>);
+    let (count, mut compiler) = (cases.len(), None::<Compiler>);
+    channel::send(&Reply::Hello { backend: backend.to_owned(), cases });
     loop {
-        channel::answer(match (channel::receive(), &mut tuner) {
-            (Request::Devices, _) => blaming_environment(|| Ok(Reply::Devices { devices: D::devices()? })),
-            (Request::Compile { device, unit }, _) => guarded(|| {
+        channel::answer(match channel::receive() {
+            Request::Devices => blaming_environment(|| Ok(Reply::Devices { devices: served.devices()? })),
+            Request::Compile { device, unit } => guarded(|| {
                 let compile = match &compiler {
                     Some(compile) => compile,
-                    None => compiler.insert(blaming_environment(|| D::compiler(&device))?),
+                    None => compiler.insert(blaming_environment(|| served.compiler(&device))?),
                 };
                 Ok(Reply::Artifact { bytes: compile(&unit)? })
             }),
-            (Request::Open { device }, _) => blaming_environment(|| open(&device))
-                .map(|opened| Reply::Opened { compiler: tuner.insert(opened).bench.lab.compiler() }),
-            (Request::Enter { case }, Some(tuner)) if (case as usize) < cases.len() => {
-                tuner.reset();
-                guarded(|| Ok(body(tuner, &cases[case as usize])?)).map(|()| Reply::CaseEnded)
+            Request::Open { device } => blaming_environment(|| {
+                let lab = served.open(&device)?;
+                // A driver that lacks a timing function must fail here, and not as every candidate.
+                stopwatch::overhead(&lab)?;
+                Ok(Reply::Opened { compiler: lab.compiler() })
+            }),
+            Request::Enter { case } if (case as usize) < count => {
+                guarded(|| Ok(served.enter(case as usize)?)).map(|()| Reply::CaseEnded)
             }
-            (request, _) => Err(failure::out_of_turn(&request)),
+            request => Err(failure::out_of_turn(&request)),
         });
     }
 }
 
-fn open<D: Device>(info: &DeviceInfo) -> crate::Result<Tuner<D>> {
-    let (device, lab) = D::open(info)?;
-    // A driver that lacks a timing function must fail here, and not as every candidate.
-    stopwatch::overhead(&lab)?;
-    hook::adopt(D::Backend::NAME, device.backend().queue_id());
-    Ok(Tuner::new(device, lab))
-}
-
 fn blaming_environment<T>(work: impl FnOnce() -> crate::Result<T>) -> Result<T, Failure> {
     guarded(|| Ok(work()?)).map_err(|failure| match failure.kind {
-        FailureKind::Environment => failure,
+        FailureKind::Environment | FailureKind::Input => failure,
         _ => {
             let fix = "update the driver, or build for its version (for cudarc, with a feature such as `cuda-12040`)";
             Failure::new(FailureKind::Environment, format!("the device's driver failed: {}; {fix}", failure.message))

@@ -105,8 +105,7 @@ impl<'a> Snapshot<'a> {
                 self.lab.copy(saved.region, region)?;
             }
         }
-        subject.set_host_bytes(&self.initial_outputs);
-        Ok(())
+        subject.set_host_bytes(&self.initial_outputs)
     }
 
     pub fn paint_zones(&self) -> Result {
@@ -128,7 +127,7 @@ impl<'a> Snapshot<'a> {
             {
                 let Some(zone) = zone else { continue };
                 if read(self.lab, zone)?.iter().any(|&byte| byte != zone_byte(index)) {
-                    return Ok(Some(format!("wrote {side} of the buffer made at {}", upload.origin)));
+                    return Ok(Some(format!("wrote {side} of the buffer {}", upload.origin)));
                 }
             }
         }
@@ -159,10 +158,7 @@ impl<'a> Snapshot<'a> {
             if let Some(before) = &kept.untouched
                 && read(self.lab, upload.memory.body)? != *before
             {
-                return Ok(Some(format!(
-                    "changed the input made at {}, which the default leaves alone; make a workspace with `t.zeros`",
-                    upload.origin
-                )));
+                return Ok(Some(format!("changed the input {}, which the default leaves alone", upload.origin)));
             }
         }
         Ok(None)

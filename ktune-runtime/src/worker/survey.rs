@@ -47,13 +47,11 @@ pub fn add(targets: &mut Vec<Target>, target: Target) {
 }
 
 /// Answers `Allows` until the CLI ends the process.
-pub fn answer_for(visit: &Visit<'_>) -> ! {
+pub fn answer_for(allows: &dyn Fn(u64) -> bool) -> ! {
     channel::send(&Reply::Passed);
     loop {
         channel::answer(match channel::receive() {
-            Request::Allows { config } => guarded(|| {
-                Ok(visit.site.broken_clause(config, visit.require).map_or(Reply::Passed, |_| Reply::Refused))
-            }),
+            Request::Allows { config } => guarded(|| Ok(if allows(config) { Reply::Passed } else { Reply::Refused })),
             request => Err(out_of_turn(&request)),
         });
     }

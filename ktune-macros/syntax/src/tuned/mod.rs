@@ -2,11 +2,13 @@
 
 mod parse;
 mod render;
+mod sole;
 
 use crate::value::Value;
 
 pub use parse::parse;
 pub use render::render;
+pub use sole::{DEVICE_VARIABLE, broadest, sole_device};
 
 /// Where the module lives, from the crate root.
 pub const PATH: &str = "ktune/tuned.rs";

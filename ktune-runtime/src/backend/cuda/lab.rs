@@ -71,7 +71,8 @@ impl Opener for Arc<CudaStream> {
 
     fn open(device: &DeviceInfo) -> Result<(Self, Arc<dyn Lab>)> {
         start_driver()?;
-        let compiler = nvrtc::version()?;
+        // Kernels that nvcc compiles do without it.
+        let compiler = nvrtc::version().unwrap_or_default();
         // On the default stream alone, cudarc adds no events of its own around launches.
         let stream = CudaContext::new(device.index as usize)?.default_stream();
         Ok((stream.clone(), Arc::new(Stream { stream, compiler })))
@@ -100,7 +101,7 @@ impl Opener for Arc<CudaStream> {
 
     fn compiler(device: &DeviceInfo) -> Result<Compiler> {
         let architecture = device.identity.architecture.clone();
-        Ok(Box::new(move |unit| Ok(nvrtc::compile(unit, &architecture)?.into_artifact())))
+        Ok(Box::new(move |unit| nvrtc::compile(unit, &architecture)))
     }
 }
 
@@ -159,6 +160,12 @@ impl Lab for Stream {
         // SAFETY: a region names live memory, and `into` stays borrowed until the stream has finished.
         unsafe { raw::memcpy_dtoh_async(into, address(from), self.bound()?)? };
         self.finish()
+    }
+
+    fn write(&self, from: &[u8], to: Region) -> Result {
+        self.finish()?;
+        // SAFETY: a region names live memory, and callers write no more than its length.
+        Ok(unsafe { raw::memcpy_htod_sync(address(to), from)? })
     }
 
     fn copy(&self, from: Region, to: Region) -> Result {

@@ -3,7 +3,7 @@
 mod lab;
 mod nvrtc;
 
-use super::{AsDevice, Attached, Backend, Device, DeviceLimits, Identity, Program, Unit};
+use super::{AsDevice, Attached, Backend, Device, DeviceLimits, Identity, Program, Unit, split_artifact};
 use crate::Result;
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as MOST_SHARED_BYTES;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as DYNAMIC_SHARED_BYTES;
@@ -61,11 +61,16 @@ impl Attached for Arc<CudaContext> {
     }
 
     fn build(&self, unit: &Unit, artifact: Option<&[u8]>) -> Result<Box<dyn Program>> {
-        let compiled = match artifact {
-            Some(bytes) => nvrtc::Compiled::from_artifact(bytes)?,
-            None => nvrtc::compile(unit, &self.identity()?.architecture)?,
+        let Some(artifact) = artifact else {
+            return self.build(unit, Some(&nvrtc::compile(unit, &self.identity()?.architecture)?));
         };
-        let function = self.load_module(Ptx::from_binary(compiled.image))?.load_function(&compiled.symbol)?;
+        let ((symbol, image), path) = (split_artifact(artifact)?, &unit.path);
+        let module = self.load_module(Ptx::from_binary(image.to_vec())).map_err(|error| {
+            format!("the driver refuses the code of `{path}`: {error}; build it for this GPU's architecture, with a toolkit no newer than the driver")
+        })?;
+        let function = module.load_function(&symbol.to_string_lossy()).map_err(|error| {
+            format!("the code of `{path}` has no kernel {symbol:?}: {error}; in a `built` one, `entry` must be `extern \"C\"`")
+        })?;
         // Without this, launches that ask for over 48 KB of dynamic shared memory are refused.
         let spare = self.attribute(MOST_SHARED_BYTES)? - function.shared_size_bytes()?;
         if spare > 0 {

@@ -3,7 +3,7 @@
 //! The library is loaded here, not through cudarc, which panics when it is missing and looks only for
 //! the version that it was built for.
 
-use crate::backend::Unit;
+use crate::backend::{Unit, cuda_toolkits as toolkits, join_artifact};
 use crate::error::Cause;
 use crate::{Error, Result};
 use libloading::Library;
@@ -64,29 +64,6 @@ struct Nvrtc {
     version: (c_int, c_int),
     architectures: Vec<c_int>,
     _libraries: Vec<Library>,
-}
-
-pub struct Compiled {
-    /// The entry point as the linker names it.
-    pub symbol: String,
-    /// A CUBIN, or PTX for a GPU that is newer than NVRTC.
-    pub image: Vec<u8>,
-}
-
-impl Compiled {
-    pub fn into_artifact(self) -> Vec<u8> {
-        [self.symbol.as_bytes(), &[0], &self.image].concat()
-    }
-
-    pub fn from_artifact(bytes: &[u8]) -> Result<Self> {
-        let symbol = CStr::from_bytes_until_nul(bytes).map_err(Error::new)?;
-        Ok(Self { symbol: symbol.to_string_lossy().into_owned(), image: bytes[symbol.count_bytes() + 1..].to_vec() })
-    }
-}
-
-fn toolkits() -> impl Iterator<Item = PathBuf> {
-    let named = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"].into_iter().filter_map(std::env::var_os);
-    named.map(PathBuf::from).chain(["/usr/local/cuda".into(), "/opt/cuda".into()])
 }
 
 fn missing(cause: &str) -> Error {
@@ -156,7 +133,8 @@ pub fn version() -> Result<String> {
     Ok(format!("NVRTC {major}.{minor}"))
 }
 
-pub fn compile(unit: &Unit, architecture: &str) -> Result<Compiled> {
+/// The artifact holds a CUBIN, or PTX for a GPU that is newer than NVRTC.
+pub fn compile(unit: &Unit, architecture: &str) -> Result<Vec<u8>> {
     let nvrtc = Nvrtc::get()?;
     let mut options = unit.options.clone();
     if !options.iter().any(|option| option.starts_with("-arch") || option.starts_with("--gpu-architecture")) {
@@ -198,7 +176,7 @@ struct Program {
 }
 
 impl Program {
-    fn compiled(&self, entry: &CStr) -> Option<Compiled> {
+    fn compiled(&self, entry: &CStr) -> Option<Vec<u8>> {
         let mut lowered = null();
         // SAFETY: the program is live, and on success it owns the string that `lowered` points to.
         let symbol = unsafe {
@@ -207,7 +185,7 @@ impl Program {
         };
         let cubin = self.fetch(self.call.cubin_size, self.call.cubin);
         let image = if cubin.is_empty() { self.fetch(self.call.ptx_size, self.call.ptx) } else { cubin };
-        Some(Compiled { symbol: symbol.to_string_lossy().into_owned(), image })
+        Some(join_artifact(&symbol.to_string_lossy(), &image))
     }
 
     fn fetch(&self, size_of: SizeOf, copy_of: CopyOf) -> Vec<u8> {

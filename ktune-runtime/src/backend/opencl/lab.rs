@@ -161,6 +161,15 @@ impl Lab for Queue {
         .map(drop)
     }
 
+    fn write(&self, from: &[u8], to: Region) -> Result {
+        let (queue, memory, bytes) = (self.queue.get(), to.handle as cl_mem, from.as_ptr().cast());
+        // SAFETY: a region names a live buffer, and the write blocks until it has read `from`.
+        enqueued(unsafe {
+            raw::enqueue_write_buffer(queue, memory, CL_BLOCKING, to.offset, from.len(), bytes, 0, null())
+        })
+        .map(drop)
+    }
+
     fn copy(&self, from: Region, to: Region) -> Result {
         let (source, target) = (from.handle as cl_mem, to.handle as cl_mem);
         // SAFETY: regions name live buffers, and the driver checks the ranges.

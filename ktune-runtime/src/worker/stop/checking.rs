@@ -19,25 +19,27 @@ impl Stop<'_> {
         self.snapshot.learn_inputs()?;
         self.baseline = self.actual.clone();
 
+        let advice = self.subject.advice();
         let (reference, source) = match &self.explicit {
             Some(explicit) => (explicit, "the reference"),
             None => (&self.baseline, "the default configuration"),
         };
         if *reference == self.snapshot.initial_outputs {
             return Err(unfit(format!(
-                "{source} changes no output, so a kernel that does nothing would pass; give `tune` the buffers that the call writes, and inputs that change them"
+                "{source} changes no output, so a kernel that does nothing would pass; {}",
+                advice.changes_nothing
             )));
         }
         if self.subject.holds_no_number(reference) {
             return Err(unfit(format!(
-                "{source} gives only NaN or infinity, so agreeing with it proves nothing; choose inputs with `t.random_in`"
+                "{source} gives only NaN or infinity, so agreeing with it proves nothing; {}",
+                advice.gives_no_number
             )));
         }
         self.recheck().map_err(|failure| match failure.kind {
             FailureKind::Wrong => unfit(format!(
-                "the default configuration gives another result when it runs again ({}). Either it has a race, or it changes a \
-                 buffer that ktune cannot restore: one that is neither among the outputs nor from `t.upload` or `t.zeros`",
-                failure.message
+                "the default configuration gives another result when it runs again ({}). Either it has a race, or {}",
+                failure.message, advice.is_unsteady
             )),
             _ => failure,
         })
@@ -69,7 +71,8 @@ impl Stop<'_> {
         self.run_and_read(Watch { artifacts, ..forcing(&candidate) }, Self::call_afresh)?;
         wrong(self.disagreement())?;
         wrong(self.snapshot.trespass()?)?;
-        if inputs_too { wrong(self.snapshot.changed_input()?) } else { Ok(()) }
+        let changed = if inputs_too { self.snapshot.changed_input()? } else { None };
+        wrong(changed.map(|change| format!("{change}; {}", self.subject.advice().changes_input)))
     }
 
     /// How the outputs that were read last differ from the reference.

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 /// After this many builds the loaded kernels are dropped, which keeps a long search's memory flat.
 const MOST_BUILDS: usize = 256;
+const MOST_WARM: usize = 1024;
 
 type Outcome<T = ()> = Result<T, Failure>;
 
@@ -70,7 +71,11 @@ impl Stop<'_> {
             Request::Survey => {
                 let (outcome, watch) =
                     self.run(Watch { survey: Some(Vec::new()), ..Watch::default() }, Self::call_afresh);
-                Ok(Reply::Surveyed { targets: watch.survey.unwrap_or_default(), failure: outcome.err() })
+                Ok(Reply::Surveyed {
+                    targets: watch.survey.unwrap_or_default(),
+                    failure: outcome.err(),
+                    warnings: watch.warnings,
+                })
             }
             Request::Consult { target } => {
                 self.run(Watch { consulted: Some(target), ..Watch::default() }, Self::call_afresh).0?;
@@ -124,9 +129,8 @@ impl Stop<'_> {
     }
 
     fn limit_memory(&mut self) {
-        if self.builds > MOST_BUILDS {
-            crate::dispatch::forget_bindings();
-            crate::dispatch::forget_programs();
+        if self.builds > MOST_BUILDS || self.warm.len() > MOST_WARM {
+            self.subject.forget_kernels();
             self.warm.clear();
             self.builds = 0;
         }
@@ -146,5 +150,7 @@ fn forcing(candidate: &Candidate) -> Watch {
 
 /// Drivers answer a launch that is too large with one of these, and never say which limit it hit.
 fn is_about_limits(message: &str) -> bool {
-    ["_INVALID_VALUE", "_OUT_OF_RESOURCES", "CL_INVALID_WORK_"].iter().any(|code| message.contains(code))
+    ["_INVALID_VALUE", "_OUT_OF_RESOURCES", "CL_INVALID_WORK_", "hipErrorInvalid"]
+        .iter()
+        .any(|code| message.contains(code))
 }

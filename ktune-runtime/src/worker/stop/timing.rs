@@ -47,7 +47,7 @@ impl Stop<'_> {
         let wiped: Vec<_> = self.snapshot.initial_outputs.iter().map(|bytes| vec![0; bytes.len()]).collect();
         let called = self.run_and_read(forcing(candidate), |stop| {
             stop.snapshot.restore(stop.subject)?;
-            stop.subject.set_host_bytes(&wiped);
+            stop.subject.set_host_bytes(&wiped)?;
             stop.subject.regions()?.into_iter().flatten().try_for_each(|region| stop.lab.fill(region, 0))?;
             stop.subject.call()
         });

@@ -1,0 +1,168 @@
+//! `cargo ktune run JOB`
+
+use super::tune::tune;
+use crate::build::{JobWorker, Plan, PlannedSite, Workload};
+use crate::cli::{JobArgs, TuneArgs};
+use crate::error::{Exit, IoContext, Result};
+use crate::evaluate::{Limits, Worker, choose_device, lock_device};
+use crate::job::spec::{Search, plain};
+use crate::job::{self, Emitted, Extent, Frozen, Single};
+use crate::space::Values;
+use crate::store::{Store, replace_files};
+use crate::ui::{Shell, assignments, did_you_mean, shown};
+use crate::{digest, interrupt};
+use ktune::__private::tuning::Request;
+use serde_json::{Value as Json, json};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+pub fn run(mut args: JobArgs, shell: &Shell) -> Result {
+    let started = Instant::now();
+    if let Some(extra) = args.tune.run.sites.first() {
+        return Err(Exit::Usage.error(format!("`run` takes one job, and `{extra}` would be a second")));
+    }
+    let formats = args.emit.iter().map(|path| Emitted::of_file(path)).collect::<Result<Vec<_>>>()?;
+    let in_job = |cause: String| Exit::Project.error(cause).within(shown(&args.job));
+    let (spec, folder) = (job::read(&args.job, Extent::Whole, shell)?, job::folder_of(&args.job));
+    args.tune.fall_back_on(flags_of(&spec.search).map_err(in_job)?);
+    let mut frozen = Frozen::new(spec, folder, args.tune.run.device.as_ref()).map_err(in_job)?;
+    let case = assigned("--case", &args.case, &frozen.cases[0])?;
+    frozen.cases.iter_mut().for_each(|listed| listed.extend(case.clone()));
+    let mut seen = std::collections::HashSet::new();
+    frozen.cases.retain(|case| seen.insert(assignments(case)));
+    if !args.config.is_empty() || args.save.is_some() {
+        return run_single(&args, frozen, shell);
+    }
+    let inputs = || frozen.source.files.iter().map(|file| folder.join(file)).chain([args.job.clone()]);
+    if let Some(input) = args
+        .emit
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .find(|path| inputs().any(|input| input.canonicalize().is_ok_and(|input| input == *path)))
+    {
+        // A header that the kernel includes would override every candidate's values, too.
+        return Err(Exit::Usage.error(format!("{} is an input of this job; give `--emit` another file", shown(&input))));
+    }
+
+    let plan = plan(&args, &frozen)?;
+    let report = tune(&plan, &args.tune, shell)?.0.remove(0);
+    let site = &plan.sites[0];
+    let mut results = site.store.read(&site.name)?.ok_or_else(|| Exit::Io.error("the results have gone"))?;
+    for stale in
+        results.devices.extract_if(.., |device| device.source != report.results.source).filter(|_| !formats.is_empty())
+    {
+        shell.warn(format_args!("{} is left out: the job has changed since it was tuned there", stale.label()));
+    }
+    let files =
+        args.emit.iter().zip(formats).map(|(path, format)| (path.clone(), format.text(&results, &report.default)));
+    replace_files(files.collect())?.iter().for_each(|path| shell.status("Wrote", shown(path)));
+    let next = if args.emit.is_empty() { "; `--emit` writes the winners as a C header, Rust or JSON" } else { "" };
+    shell.status("Finished", format_args!("{} in {:.1}s{next}", site.name, started.elapsed().as_secs_f64()));
+    Ok(())
+}
+
+/// Through the command line's own parser, so that both are held to the same rules.
+fn flags_of(search: &Search) -> Result<TuneArgs, String> {
+    let Json::Object(mut fields) = json!(search) else { return Err("[search] is not a table".to_owned()) };
+    fields.retain(|name, value| name != "options" && !value.is_null());
+    let flags = fields.iter().map(|(name, value)| format!("--{}={}", name.replace('_', "-"), plain(value)));
+    let options = search.options.iter().map(|(name, value)| format!("--strategy-option={name}={}", plain(value)));
+    TuneArgs::parse(flags.chain(options)).map_err(|cause| format!("the search's settings: {cause}"))
+}
+
+/// `pairs` as values, if `known` has their names.
+fn assigned(flag: &str, pairs: &[(String, String)], known: &Values) -> Result<Values> {
+    let value = |(name, typed): &(String, String)| {
+        let guess = || did_you_mean(name, known.keys().map(String::as_str));
+        known
+            .get(name)
+            .ok_or_else(|| Exit::Usage.error(format!("`{flag}` names `{name}`, which the job lacks; {}", guess())))?;
+        let literal = serde_json::from_str::<Json>(&typed.to_lowercase())
+            .ok()
+            .filter(|value| value.is_number() || value.is_boolean());
+        Ok((name.clone(), literal.unwrap_or_else(|| typed.as_str().into())))
+    };
+    pairs.iter().map(value).collect()
+}
+
+fn workload(job: &Path, frozen: &Frozen) -> Result<Workload> {
+    Ok(Workload {
+        package: "job".to_owned(),
+        id: frozen.name.clone(),
+        hash: String::new(),
+        executable: std::env::current_exe().doing("find", Path::new("cargo-ktune"))?,
+        test: String::new(),
+        working_folder: job::folder_of(job).to_owned(),
+        library_folders: Vec::new(),
+        job: Some(JobWorker {
+            file: shown(job),
+            frozen: serde_json::to_string(frozen).map_err(|cause| Exit::Usage.error(cause.to_string()))?,
+            is_generated: !frozen.source.generator.is_empty(),
+        }),
+    })
+}
+
+fn plan(args: &JobArgs, frozen: &Frozen) -> Result<Plan> {
+    let work_folder = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| "target".into(), PathBuf::from).join("ktune");
+    let real = args.job.canonicalize().doing("read", &args.job)?;
+    let own = format!("{}-{:.8}", frozen.name, digest::of(&real.to_string_lossy()));
+    let code_hash = frozen.code_hash(job::folder_of(&args.job));
+    let redefined = |name: &String| {
+        format!(
+            "`{}` defines the parameter `{name}` itself, which overrides the tuned value; put that line under `#ifndef {name}`",
+            frozen.source.path
+        )
+    };
+    let site = PlannedSite {
+        package: "job".to_owned(),
+        name: frozen.name.clone(),
+        place: shown(&args.job),
+        origin: None,
+        files: frozen.source.files.clone(),
+        hash: format!("{code_hash:.16}-{:.16}", digest::of(&(&frozen.spec.params, &frozen.spec.restrictions))),
+        warnings: frozen.source.redefines.iter().map(redefined).collect(),
+        store: Store::outside_project(args.results.clone().unwrap_or_else(|| work_folder.join("jobs").join(own))),
+    };
+    Ok(Plan { sites: vec![site], workloads: vec![workload(&args.job, frozen)?], code_hash, work_folder })
+}
+
+fn run_single(args: &JobArgs, mut frozen: Frozen, shell: &Shell) -> Result {
+    let config = assigned("--config", &args.config, &frozen.spec.params)?;
+    let base = args.save.as_ref().map(|folder| std::path::absolute(folder).doing("create", folder)).transpose()?;
+    let folder = |base: &PathBuf, case: &Values| match frozen.cases.len() {
+        1 => base.clone(),
+        _ => base.join(assignments(case).replace(|c: char| !c.is_alphanumeric() && !"=-".contains(c), "_")),
+    };
+    let folders: Vec<_> = base.iter().flat_map(|base| frozen.cases.iter().map(|case| folder(base, case))).collect();
+    frozen.single = Some(Single { config, folders: folders.clone() });
+
+    interrupt::listen();
+    let (run, mut worker) = (&args.tune.run, Worker::new(&workload(&args.job, &frozen)?, shell));
+    let devices = worker.devices()?;
+    let device = choose_device(&devices, run.device.as_ref()).ok_or_else(|| {
+        Exit::Device
+            .error("`--device` matches no device that can run this job")
+            .help("`cargo ktune devices` lists them")
+    })?;
+    let _device = lock_device(device, shell)?;
+    worker.open(device)?;
+    let limits = Limits {
+        run: run.timeout.unwrap_or(Limits::PATIENT.run),
+        compile: run.compile_timeout.unwrap_or(Limits::PATIENT.compile),
+    };
+    for (index, case) in frozen.cases.iter().enumerate() {
+        let label = format!("{} {}", frozen.name, assignments(case)).trim_end().to_owned();
+        let ran = worker
+            .ask(&Request::Enter { case: index as u32 }, limits)
+            .map_err(|error| error.within(shown(&args.job)))?;
+        ran.map_err(|fault| Exit::Tuning.error(format!("{label} fails ({}): {}", fault.status, fault.message)))?;
+        let saved = folders.get(index).map(|folder| shown(folder));
+        shell.event(|| json!({"event": "ran", "site": frozen.name, "case": case, "device": device.identity.name, "path": saved}));
+        let outputs = saved.map_or_else(
+            || "`--save DIR` keeps its outputs".to_owned(),
+            |folder| format!("its outputs are in {folder}"),
+        );
+        shell.status("Ran", format_args!("{label} on {}; {outputs}", device.identity.name));
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! A job as its workers get it: read once, so that an edit during a run cannot mix two versions.
+
+use super::spec::{Kernel, plain};
+use super::{Dialect, Region, Source, Spec};
+use crate::digest;
+use crate::evaluate::DeviceFilter;
+use crate::space::Values;
+use ktune_syntax::tokens::words;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+#[derive(Serialize, Deserialize)]
+pub struct Frozen {
+    pub name: String,
+    pub spec: Spec,
+    pub cases: Vec<Values>,
+    pub source: Source,
+    pub reference: Option<Source>,
+    pub single: Option<Single>,
+}
+
+/// One configuration to run, in place of a search.
+#[derive(Serialize, Deserialize)]
+pub struct Single {
+    pub config: Values,
+    /// Where each case's outputs go.
+    pub folders: Vec<PathBuf>,
+}
+
+impl Frozen {
+    pub fn new(mut spec: Spec, folder: &Path, device: Option<&DeviceFilter>) -> Result<Self, String> {
+        let read = |kernel: &Kernel| {
+            let mut source = Source::read(kernel, folder, spec.params.keys())?;
+            // HIP compiles most CUDA as it stands.
+            if source.dialect == Dialect::Cuda
+                && device.is_some_and(|device| device.names_backend() && device.admits_backend("hip"))
+            {
+                source.dialect = Dialect::Hip;
+            }
+            Ok::<_, String>(source)
+        };
+        let source = read(&spec.kernel).map_err(|cause| format!("[kernel]: {cause}"))?;
+        let reference = spec.reference.kernel.clone().map(|own| read(&own.or_from(&spec.kernel)));
+        let reference = reference.transpose().map_err(|cause| format!("[reference.kernel]: {cause}"))?;
+        if reference
+            .as_ref()
+            .is_some_and(|reference| !["host", source.dialect.backend()].contains(&reference.dialect.backend()))
+        {
+            return Err("[reference.kernel]: it must be host code, or in the language of [kernel]".to_owned());
+        }
+        let cases = spec.cases()?;
+        if let Some(name) = source.region.as_ref().filter(|_| source.generator.is_empty()) {
+            let region = Region::find(&source.text, name)?;
+            if spec.arguments.is_empty() {
+                spec.arguments = region.arguments()?;
+            }
+            for (name, size) in
+                Region::sizes(&source.text).into_iter().filter(|(name, _)| !spec.params.contains_key(name))
+            {
+                spec.constants.entry(name).or_insert(size);
+            }
+        }
+        let bare = words(source.entry.split('<').next().unwrap_or_default()).last().unwrap_or("kernel");
+        let name = spec.name.clone().unwrap_or_else(|| bare.to_owned());
+        if !ktune_syntax::tunable::is_site_name(&name) {
+            return Err("`name` is also a file name: use letters, digits, `_` and `-`".to_owned());
+        }
+        let mut macros =
+            spec.params.keys().chain(spec.defines.keys()).chain(spec.arguments.iter().map(|argument| &argument.name));
+        match macros.find(|name| words(name).next() != Some(name) || name.starts_with(char::is_numeric)) {
+            Some(name) if name.is_empty() => Err("every [[argument]] needs a `name`".to_owned()),
+            Some(name) => Err(format!("`{name}` cannot be a name in C; use letters, digits and `_`")),
+            None if spec.params.len() > 64 => Err("a job that is run has at most 64 parameters".to_owned()),
+            None => Ok(Self { name, spec, cases, source, reference, single: None }),
+        }
+    }
+
+    /// Changes with all that can change a trial, but for the data, which the worker hashes.
+    pub fn code_hash(&self, folder: &Path) -> String {
+        let mut rest =
+            Spec { cases: ().into(), restrictions: Vec::new(), search: Default::default(), ..self.spec.clone() };
+        let params = std::mem::take(&mut rest.params);
+        let text = plain(&serde_json::json!(rest));
+        // Only through these can one configuration depend on the others that are listed.
+        let lists = (text.contains("max(") || text.contains("min(")).then_some(params);
+        // A generator's own files, as far as its command names them.
+        let scripts: Vec<_> = self
+            .source
+            .generator
+            .iter()
+            .map(|word| std::fs::read(folder.join(word)).ok().map(|bytes| digest::of_bytes(&bytes)))
+            .collect();
+        digest::of(&(text, lists, &self.source.text, scripts))
+    }
+}
+
+impl Kernel {
+    /// A reference that names no source of its own is in the tuned kernel's.
+    fn or_from(self, tuned: &Self) -> Self {
+        if !self.file.is_null() || self.source.is_some() || !self.generator.is_null() {
+            return self;
+        }
+        Self { entry: self.entry, region: self.region, returns_time: false, ..tuned.clone() }
+    }
+}

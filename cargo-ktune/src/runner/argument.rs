@@ -1,0 +1,187 @@
+//! One argument in one case: its type, size and data.
+
+use super::data::{self, DataFile};
+use super::formula::{Formula, Scope};
+use super::types::{Type, Types};
+use crate::job::spec::{self, Compare, Fill, Memory};
+use crate::python::Value;
+use crate::space::Space;
+use serde_json::Value as Json;
+use std::collections::HashSet;
+
+pub struct Argument<'a> {
+    pub spec: &'a spec::Argument,
+    pub ty: Type,
+    /// The fastest first; empty for a scalar.
+    sizes: Vec<Formula>,
+    /// The fewest elements that any configuration asks for, and the most. There is room for the most.
+    pub least: usize,
+    pub most: usize,
+    pub data: Vec<u8>,
+    /// A scalar's numbers, which may follow the parameters.
+    numbers: Option<Vec<Formula>>,
+    pub is_output: bool,
+}
+
+/// What reading an argument needs.
+pub struct Surroundings<'a> {
+    pub scope: &'a Scope,
+    pub space: &'a Space,
+    pub types: Types<'a>,
+    pub is_fortran: bool,
+}
+
+impl<'a> Argument<'a> {
+    pub fn new(spec: &'a spec::Argument, position: usize, around: &Surroundings<'_>) -> Result<Self, String> {
+        let (scope, fill) = (around.scope, spec.fill());
+        let file = around.file(&fill)?;
+        let name = match &spec.ty {
+            Some(name) => scope.fixed_text("`type`", name)?,
+            None if spec.memory == Memory::Sampler => "uint64".to_owned(),
+            None => file.as_ref().and_then(DataFile::type_name).ok_or("it needs a `type`, such as \"float\"")?,
+        };
+        let ty = around.types.named(&name)?;
+        let (contents, shape) = file.map(|file| file.elements(&ty)).transpose()?.unzip();
+        let implied = shape.or(fill.listed(&ty).map(|listed| vec![listed.len()])).map_or(Json::Null, Json::from);
+        let sizes = scope.formulas("`size`", if spec.size.is_null() { &implied } else { &spec.size })?;
+        let mut argument = Self {
+            spec,
+            ty,
+            sizes,
+            least: 1,
+            most: 1,
+            data: Vec::new(),
+            numbers: None,
+            is_output: spec.output || spec.expected.is_some(),
+        };
+        (argument.least, argument.most) = argument.extremes(around)?;
+        argument.refuse_nonsense(&fill)?;
+        match contents {
+            Some(bytes) => argument.data = argument.fitted(&fill, bytes, argument.most)?,
+            None if spec.memory == Memory::Local => {}
+            None if argument.is_scalar() && !fill.is_random() => {
+                argument.numbers = Some(data::per_number(scope, "`value`", &argument.ty, &fill.value)?)
+            }
+            None => argument.data = data::generate(scope, &fill, &argument.ty, argument.most, position as u64)?,
+        }
+        Ok(argument)
+    }
+
+    fn refuse_nonsense(&self, fill: &Fill) -> Result<(), String> {
+        let (spec, is_filled) = (self.spec, !fill.value.is_null() || fill.is_random() || fill.file.is_some());
+        let cause = match spec.memory {
+            Memory::Global | Memory::Constant if self.is_scalar() && !is_filled && !self.is_output => {
+                "give it a `value`, or a `size` if it is an array"
+            }
+            Memory::Local | Memory::Texture if self.is_scalar() => "it needs a `size`",
+            Memory::Texture if self.least != self.most || self.sizes.len() > 3 => {
+                "a texture has up to three sizes, which cannot depend on parameters"
+            }
+            _ if self.is_output && self.is_scalar() => {
+                "a scalar is passed by value, so it cannot be an output; add `size = 1`"
+            }
+            Memory::Constant | Memory::Local | Memory::Sampler if self.is_output => {
+                "only global memory and textures can be outputs"
+            }
+            _ if self.is_output && spec.scratch => "it cannot be both an output and `scratch`",
+            _ if spec.tolerance.is_some_and(|given| {
+                [given.relative, given.absolute].iter().any(|bound| !(0.0..f64::INFINITY).contains(bound))
+            }) =>
+            {
+                "a tolerance must be finite and not negative"
+            }
+            _ if spec.compare == Compare::TotalError && spec.tolerance.is_none() => "`total_error` needs a `tolerance`",
+            _ => return Ok(()),
+        };
+        Err(cause.to_owned())
+    }
+
+    fn extremes(&self, around: &Surroundings<'_>) -> Result<(usize, usize), String> {
+        let (params, space) = (self.sizes.iter().flat_map(Formula::params).copied().collect::<Vec<_>>(), around.space);
+        let configs = if params.is_empty() { &space.listed()[..1] } else { space.listed() };
+        let (mut seen, mut extremes) = (HashSet::new(), (usize::MAX, 0));
+        for &config in configs.iter().filter(|&&config| seen.insert(space.part(config, &params))) {
+            let count = self.count(&around.scope.setting(&space.values(config)));
+            let count = count.map_err(|cause| {
+                if params.is_empty() { cause } else { format!("{cause}, for {}", space.describe(config)) }
+            })?;
+            extremes = (extremes.0.min(count), extremes.1.max(count));
+        }
+        Ok(extremes)
+    }
+
+    fn fitted(&self, fill: &Fill, bytes: Vec<u8>, count: usize) -> Result<Vec<u8>, String> {
+        match bytes.len() / self.ty.size() {
+            found if found == count => Ok(bytes),
+            found => Err(format!(
+                "`{}` has {found} elements, and `size` asks for {count}",
+                fill.file.as_deref().unwrap_or_default()
+            )),
+        }
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.sizes.is_empty()
+    }
+
+    pub fn rank(&self) -> usize {
+        self.sizes.len()
+    }
+
+    pub fn params(&self) -> impl Iterator<Item = usize> {
+        self.sizes.iter().chain(self.numbers.iter().flatten()).flat_map(Formula::params).copied()
+    }
+
+    pub fn shape(&self, setting: &[Value]) -> Result<Vec<usize>, String> {
+        self.sizes.iter().map(|size| size.count(setting, usize::from(self.spec.memory != Memory::Local))).collect()
+    }
+
+    pub fn count(&self, setting: &[Value]) -> Result<usize, String> {
+        let count = self.shape(setting)?.into_iter().try_fold(1, usize::checked_mul);
+        Ok(count.filter(|count| count.checked_mul(self.ty.size()).is_some()).ok_or("`size` does not fit in 64 bits")?)
+    }
+
+    /// What it holds before a launch in this configuration.
+    pub fn bytes(&self, setting: &[Value]) -> Result<Vec<u8>, String> {
+        let Some(numbers) = &self.numbers else {
+            return Ok(self.data[..self.count(setting)? * self.ty.size()].to_vec());
+        };
+        let mut bytes = vec![0; self.ty.size()];
+        data::element(&self.ty, numbers, setting, &mut bytes).map(|()| bytes)
+    }
+
+    /// How many elements are compared: those that every configuration has, unless they are summed.
+    pub fn compared(&self) -> usize {
+        if self.spec.compare == Compare::Sum { self.most } else { self.least }
+    }
+
+    /// The whole buffer as `expected` has it.
+    pub fn expected(&self, around: &Surroundings<'_>) -> Result<Option<Vec<u8>>, String> {
+        let Some(fill) = &self.spec.expected else { return Ok(None) };
+        let is_sum = self.spec.compare == Compare::Sum;
+        let mut bytes = match around.file(fill)?.map(|file| file.elements(&self.ty)).transpose()? {
+            Some((bytes, _)) if is_sum && bytes.len() <= self.data.len() => bytes,
+            Some((bytes, _)) => self.fitted(fill, bytes, self.least)?,
+            None => data::generate(around.scope, fill, &self.ty, if is_sum { 1 } else { self.least }, 0)?,
+        };
+        if is_sum {
+            bytes.resize(self.data.len(), 0)
+        } else {
+            bytes.extend_from_slice(&self.data[bytes.len()..])
+        }
+        Ok(Some(bytes))
+    }
+
+    pub fn blame(&self, cause: String) -> String {
+        format!("argument `{}`: {cause}", self.spec.name)
+    }
+}
+
+impl Surroundings<'_> {
+    fn file(&self, fill: &Fill) -> Result<Option<DataFile>, String> {
+        fill.demand_one_source()?;
+        let read =
+            |name: &String| DataFile::read(&self.scope.fixed_text("`file`", name)?.replace('\\', "/"), self.is_fortran);
+        fill.file.as_ref().map(read).transpose()
+    }
+}

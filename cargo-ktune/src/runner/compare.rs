@@ -1,0 +1,41 @@
+//! The ways in which a job's output can be held to its reference.
+
+use super::argument::Argument;
+use super::types::Lane;
+use crate::job::spec::Compare;
+use ktune::__private::tuning::{self as runtime, Field, Tolerance, number, usual_tolerance};
+
+/// How `actual` differs from `expected`, unless they agree.
+pub fn difference(output: &Argument<'_>, expected: &[u8], actual: &[u8]) -> Option<String> {
+    let (spec, layout, len) = (output.spec, &output.ty.layout, output.compared() * output.ty.size());
+    let (name, expected, actual) = (&spec.name, &expected[..len], &actual[..len]);
+    let tolerance = spec.tolerance.map(|given| Tolerance { relative: given.relative, absolute: given.absolute });
+    let column = |bytes: &[u8], field: &Field| -> Vec<f64> {
+        bytes.chunks_exact(layout.size).map(|element| number(field.scalar, &element[field.bytes.clone()])).collect()
+    };
+    let is_within = |error: f64, size: f64, Tolerance { relative, absolute }| error <= relative * size.abs() + absolute;
+    match spec.compare {
+        Compare::Each => runtime::difference(layout, expected, actual, tolerance).map(|wrong| format!("{name}{wrong}")),
+        Compare::Sum => layout.fields.iter().find_map(|field| {
+            let parts = column(expected, field);
+            let (wanted, found): (f64, f64) = (parts.iter().sum(), column(actual, field).iter().sum());
+            // Parts that cancel leave their own rounding behind.
+            let (relative, length) =
+                (usual_tolerance(field.scalar), parts.iter().map(|part| part * part).sum::<f64>().sqrt());
+            let tolerance = tolerance
+                .filter(|_| Lane::of(field).is_float)
+                .unwrap_or(Tolerance { relative, absolute: relative * length });
+            (!is_within((found - wanted).abs(), wanted, tolerance))
+                .then(|| format!("the sum of {name}{} is {found}, expected {wanted}", field.path))
+        }),
+        Compare::TotalError => {
+            let pairs =
+                layout.fields.iter().flat_map(|field| column(expected, field).into_iter().zip(column(actual, field)));
+            let (error, size) = pairs.fold((0.0, 0.0), |(error, size), (wanted, found)| {
+                (error + (found - wanted).abs(), size + wanted.abs())
+            });
+            (!is_within(error, size, tolerance?))
+                .then(|| format!("the errors in {name} add up to {error}, which is over its tolerance"))
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! This program as the worker of a job file. It stands in for a site and its workload, behind the same
+//! protocol, so a job gets the same supervision, checks and timing.
+
+mod argument;
+mod case;
+mod compare;
+mod data;
+mod formula;
+mod geometry;
+mod npy;
+mod program;
+mod reference;
+mod rig;
+mod signature;
+mod stage;
+mod subject;
+mod types;
+
+pub use rig::installed;
+
+use crate::job::Frozen;
+use crate::space::Values;
+use case::Case;
+use formula::Scope;
+use ktune::__private::tuning::{Cause, Compiler, DeviceInfo, Lab, Served, blame, serve};
+use program::Program;
+use rig::{Backend, Rig};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+struct Runner {
+    job: &'static Frozen,
+    backend: &'static Backend,
+    open: Option<(DeviceInfo, Box<dyn Rig>)>,
+}
+
+/// The job comes as the first line of standard input.
+pub fn serve_job() -> ExitCode {
+    let line = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    let Ok(job) = serde_json::from_str::<Frozen>(&line) else {
+        eprintln!("error: only `cargo ktune run` starts this command");
+        return ExitCode::from(crate::error::Exit::Usage as u8);
+    };
+    let (backend, job) = (Backend::of(job.source.dialect), &*Box::leak(Box::new(job)));
+    let named = |case: &Values| case.iter().map(|(name, value)| (name.clone(), value.to_string())).collect();
+    serve(backend.name, job.cases.iter().map(named).collect(), &mut Runner { job, backend, open: None })
+}
+
+/// A mistake in the job, for which no candidate is to blame.
+fn mistake(cause: impl Into<String>) -> ktune::Error {
+    blame(Cause::Input, cause)
+}
+
+impl Served for Runner {
+    fn devices(&self) -> ktune::Result<Vec<DeviceInfo>> {
+        (self.backend.devices)()
+    }
+
+    fn compiler(&self, device: &DeviceInfo) -> ktune::Result<Compiler> {
+        let (job, limits, compile) = (self.job, device.limits, (self.backend.compiler)(device)?);
+        Ok(Box::new(move |token| {
+            let case = Program::case_of(token).unwrap_or_else(|| job.cases[0].clone());
+            let scope = Scope::new(&job.spec.declare(&case, limits, &Values::new())?, case);
+            let program = Program::new(job, &job.source, &job.spec.launch, &scope)?;
+            compile(&program.unit(&scope.config_of(token))?)
+        }))
+    }
+
+    fn open(&mut self, device: &DeviceInfo) -> ktune::Result<Arc<dyn Lab>> {
+        let rig = (self.backend.open)(device, &self.job.source)?;
+        Ok(self.open.insert((device.clone(), rig)).1.lab())
+    }
+
+    fn enter(&mut self, index: usize) -> ktune::Result {
+        let (device, rig) = self.open.as_ref().ok_or("no device is open")?;
+        let case = Case::new(self.job, index, device).map_err(mistake)?;
+        match &self.job.single {
+            Some(single) => reference::run_and_save(&case, &**rig, single.folders.get(index)),
+            None => subject::tune(&case, &**rig),
+        }
+    }
+}

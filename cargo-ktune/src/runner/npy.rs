@@ -1,0 +1,143 @@
+//! NumPy's array files.
+
+use super::types::{Lane, Type};
+use ktune::__private::tuning::{Field, Scalar};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+
+const MAGIC: &[u8] = b"\x93NUMPY";
+
+pub struct Array {
+    dtype: DType,
+    /// The fastest first.
+    pub shape: Vec<usize>,
+    /// Whether it lies by columns, and that makes a difference.
+    pub is_transposed: bool,
+    pub bytes: Vec<u8>,
+}
+
+/// A number's offset, kind and size.
+type Leaf = (usize, TypeChar, usize);
+
+pub fn is_npy(name: &str, bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC) || name.to_lowercase().ends_with(".npy")
+}
+
+impl Array {
+    pub fn read(mut file: Vec<u8>) -> Result<Self, String> {
+        let mut rest = file.as_slice();
+        let header = NpyHeader::from_reader(&mut rest).map_err(|cause| format!("it is not an .npy file: {cause}"))?;
+        let mut shape: Vec<_> = header.shape().iter().map(|&size| size as usize).collect();
+        let item = header.dtype().num_bytes().ok_or("it holds Python objects; save an array of numbers")?;
+        if shape.iter().try_fold(item, |bytes, &size| bytes.checked_mul(size)) != Some(rest.len()) {
+            return Err(format!(
+                "it is damaged or cut short: its {} bytes of data do not fit its shape, {shape:?}",
+                rest.len()
+            ));
+        }
+        let is_transposed = header.order() == Order::Fortran && shape.iter().filter(|&&size| size > 1).count() > 1;
+        if header.order() == Order::C {
+            shape.reverse();
+        }
+        let bytes = file.split_off(file.len() - rest.len());
+        Ok(Self { dtype: header.dtype(), shape, is_transposed, bytes })
+    }
+
+    /// As a job would name it.
+    pub fn type_name(&self) -> String {
+        let DType::Plain(plain) = &self.dtype else { return self.dtype.descr() };
+        let order = if plain.endianness() == Endianness::Big { "big-endian " } else { "" };
+        let kinds = [
+            (TypeChar::Float, "float"),
+            (TypeChar::Int, "int"),
+            (TypeChar::Uint, "uint"),
+            (TypeChar::Complex, "complex"),
+        ];
+        match kinds.iter().find(|(kind, _)| *kind == plain.type_char()) {
+            Some((_, kind)) => format!("{order}{kind}{}", 8 * plain.size_field()),
+            None if plain.type_char() == TypeChar::Bool => "bool".to_owned(),
+            None => self.dtype.descr(),
+        }
+    }
+
+    /// Whether it holds elements of `ty`, or the numbers that those are made of.
+    pub fn holds(&self, ty: &Type) -> bool {
+        let (mut found, item) = (Vec::new(), self.dtype.num_bytes().unwrap_or(0));
+        let wanted: Vec<_> = ty.layout.fields.iter().map(leaf).collect();
+        let is_dense = ty.lane().is_some_and(|Lane { size, .. }| size * wanted.len() == ty.size());
+        let is_like_first = |(_, kind, size): &Leaf| (*kind, *size) == (wanted[0].1, wanted[0].2);
+        item <= ty.size().max(16)
+            && leaves(&self.dtype, 0, &mut found)
+            && ((found == wanted && item == ty.size())
+                || (is_dense && found.len() * wanted[0].2 == item && found.iter().chain(&wanted).all(is_like_first)))
+    }
+}
+
+/// NumPy has no bfloat16, so its bits stand for it.
+fn leaf(field: &Field) -> Leaf {
+    let kind = match field.scalar {
+        Scalar::Signed => TypeChar::Int,
+        Scalar::Unsigned | Scalar::Bf16 => TypeChar::Uint,
+        Scalar::Bool => TypeChar::Bool,
+        Scalar::F16 | Scalar::F32 | Scalar::F64 => TypeChar::Float,
+    };
+    (field.bytes.start, kind, field.bytes.len())
+}
+
+/// Returns whether the bytes are in this machine's order.
+fn leaves(dtype: &DType, start: usize, found: &mut Vec<Leaf>) -> bool {
+    let size = |dtype: &DType| dtype.num_bytes().unwrap_or(0);
+    match dtype {
+        DType::Plain(plain) => {
+            let half = size(dtype) / 2;
+            match plain.type_char() {
+                TypeChar::RawData => {}
+                TypeChar::Complex => {
+                    found.extend([(start, TypeChar::Float, half), (start + half, TypeChar::Float, half)])
+                }
+                kind => found.push((start, kind, size(dtype))),
+            }
+            [Endianness::of_machine(), Endianness::Irrelevant].contains(&plain.endianness())
+        }
+        DType::Array(count, item) => {
+            size(item) > 0 && (0..*count as usize).all(|index| leaves(item, start + index * size(item), found))
+        }
+        DType::Record(members) => {
+            let mut next = start;
+            members.iter().all(|member| {
+                next += size(&member.dtype);
+                leaves(&member.dtype, next - size(&member.dtype), found)
+            })
+        }
+    }
+}
+
+/// `shape` has the fastest first. npyz writes only types that Rust knows when it is compiled.
+pub fn file(ty: &Type, shape: &[usize], bytes: &[u8]) -> Vec<u8> {
+    let number = |field: &Field| {
+        format!("'{}{}{}'", Endianness::of_machine().to_str(), leaf(field).1.to_str(), field.bytes.len())
+    };
+    let (fields, mut shape) = (&ty.layout.fields, shape.iter().rev().copied().collect::<Vec<_>>());
+    let descr = if !ty.is_struct
+        && fields.iter().all(|field| field.scalar == fields[0].scalar)
+        && fields.len() * fields[0].bytes.len() == ty.size()
+    {
+        shape.extend((fields.len() > 1).then_some(fields.len()));
+        number(&fields[0])
+    } else {
+        let ends = fields.iter().skip(1).map(|next| next.bytes.start).chain([ty.size()]);
+        let member = |(field, end): (&Field, usize)| {
+            let name = field
+                .path
+                .trim_start_matches('.')
+                .replace(|c: char| !c.is_ascii_alphanumeric() && !"_.[]".contains(c), "_");
+            let padding =
+                if end > field.bytes.end { format!("('', '|V{}'), ", end - field.bytes.end) } else { String::new() };
+            format!("('{name}', {}), {padding}", number(field))
+        };
+        format!("[{}]", fields.iter().zip(ends).map(member).collect::<String>())
+    };
+    let shape: String = shape.iter().map(|size| format!("{size}, ")).collect();
+    let mut header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': ({shape})}}");
+    header += &" ".repeat(63 - (header.len() + 12) % 64);
+    [MAGIC, &[2, 0], &(header.len() as u32 + 1).to_le_bytes(), header.as_bytes(), b"\n", bytes].concat()
+}

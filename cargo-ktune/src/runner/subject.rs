@@ -1,0 +1,83 @@
+//! A case of a job, as the worker checks and times it.
+
+use super::case::Case;
+use super::rig::Rig;
+use super::stage::Stage;
+use super::{compare, reference};
+use ktune::__private::tuning::{Advice, Bench, Bytes, Lab, Region, Subject, holds_no_number, hook, serve_stop};
+use ktune::Result;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+struct Trials<'a> {
+    case: &'a Case<'a>,
+    stage: Stage<'a>,
+    expected: Option<Bytes>,
+}
+
+pub fn tune(case: &Case<'_>, rig: &dyn Rig) -> Result {
+    let expected = reference::expected(case, rig)?;
+    let (bench, (stage, uploads)) = (Bench::new(rig.lab()), Stage::new(case, &case.program, rig)?);
+    let mut digest = DefaultHasher::new();
+    (case.arguments.iter().map(|argument| &argument.data).collect::<Vec<_>>(), &expected).hash(&mut digest);
+    bench.digest.set(digest.finish());
+    bench.uploads.replace(uploads);
+    serve_stop(&bench, &mut Trials { case, stage, expected })
+}
+
+impl Subject for Trials<'_> {
+    fn call(&mut self) -> Result {
+        let case = self.case;
+        let forced = hook::forced_config(|| case.target(), &|config| case.space.allows(config));
+        hook::warn(|| {
+            let idle =
+                |name| format!("the parameter `{name}` has no effect: neither the kernel nor its launch uses it");
+            case.idle_params().map(idle).collect()
+        });
+        self.stage.run(forced.unwrap_or(case.space.baseline()))
+    }
+
+    fn call_reference(&mut self) -> Option<Result> {
+        None
+    }
+
+    fn expected(&self) -> Option<&Bytes> {
+        self.expected.as_ref()
+    }
+
+    fn regions(&self) -> Result<Vec<Option<Region>>> {
+        Ok(self.stage.outputs().map(Some).collect())
+    }
+
+    fn read(&self, _: &dyn Lab, into: &mut Bytes) -> Result {
+        self.stage.read(into)
+    }
+
+    fn set_host_bytes(&mut self, _: &Bytes) -> Result {
+        self.stage.fill_textures(|argument| argument.is_output)
+    }
+
+    fn difference(&self, expected: &Bytes, actual: &Bytes) -> Option<String> {
+        if !self.case.job.spec.reference.compare.is_null() {
+            return reference::judge(self.case, expected, actual).err();
+        }
+        let mut outputs = self.case.outputs().zip(expected.iter().zip(actual));
+        outputs.find_map(|(output, (expected, actual))| compare::difference(output, expected, actual))
+    }
+
+    fn holds_no_number(&self, outputs: &Bytes) -> bool {
+        self.case.outputs().zip(outputs).all(|(output, bytes)| holds_no_number(&output.ty.layout, bytes))
+    }
+
+    fn forget_kernels(&mut self) {
+        self.stage.forget_kernels();
+    }
+
+    fn advice(&self) -> &'static Advice {
+        &Advice {
+            changes_nothing: "set `output = true` on the arguments that the kernel writes, and give it inputs that change them",
+            gives_no_number: "choose other inputs, as with `random = [1, 2]`",
+            is_unsteady: "it keeps state of its own from one run to the next",
+            changes_input: "for a workspace, set `scratch = true`",
+        }
+    }
+}

@@ -1,0 +1,3 @@
+fn main() -> ktune::Result {
+    ktune::build::Kernels::new().compile()
+}

@@ -1,0 +1,237 @@
+//! Compiles each site's default and winners, and lists them for the site to include.
+
+use super::archive::Archive;
+use super::package::{self, Site, define};
+use super::{folder, is_tuning, watch, watch_variable};
+use crate::Result;
+use crate::backend::{Language, Tool, Unit, split_artifact};
+use crate::toolchain::{Workshop, oldest_architecture};
+use ktune_syntax::kernel_source::KernelSource;
+use ktune_syntax::tunable::Named;
+use ktune_syntax::tuned::Config;
+use ktune_syntax::value::{Value, evaluate};
+use std::collections::BTreeMap;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+/// Compiles the package's kernels that have `compiler = nvcc` or a `signature`: the default, and each winner.
+///
+/// ```no_run
+/// fn main() -> ktune::Result {
+///     ktune::build::Kernels::new().compile()
+/// }
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "nothing is built until `compile` is called"]
+pub struct Kernels {
+    architectures: Vec<String>,
+    families: Vec<(String, BTreeMap<String, String>)>,
+    skipped: Vec<String>,
+}
+
+/// One kernel with one set of defines.
+struct Variant {
+    unit: Unit,
+    architectures: Vec<String>,
+    /// Names its file, and sets its symbols apart.
+    id: String,
+    /// The site's table, and the fields of its row but the code.
+    table: String,
+    fields: String,
+}
+
+impl Kernels {
+    /// With the usual settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The GPUs to compile for, such as `sm_80`; PTX covers newer ones. By default: those that were tuned on, and nvcc's oldest.
+    pub fn architectures(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.architectures.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Also compiles the default of `site` for these values of its `defines(..)`, as C writes them. Literal and tuned
+    /// values need not be listed.
+    pub fn defines<'a>(mut self, site: &str, values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let values = values.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
+        self.families.push((site.to_owned(), values.collect()));
+        self
+    }
+
+    /// Leaves out a site that `cfg` switches off in this build.
+    pub fn skip(mut self, site: &str) -> Self {
+        self.skipped.push(site.to_owned());
+        self
+    }
+
+    /// Compiles what has changed, and tells cargo what to link and watch.
+    pub fn compile(self) -> Result {
+        if is_tuning() {
+            return Ok(());
+        }
+        let (root, out) = (folder("CARGO_MANIFEST_DIR")?, folder("OUT_DIR")?);
+        let sites = package::sites(&root)?;
+        let named = self.families.iter().map(|(site, _)| site).chain(&self.skipped);
+        if let Some(unknown) = named.into_iter().find(|name| !sites.iter().any(|site| site.name == **name)) {
+            return Err(format!("build.rs names a site `{unknown}`, which this package does not have").into());
+        }
+        let (mut variants, mut tables) = (Vec::new(), BTreeMap::new());
+        for site in sites.iter().filter(|site| !self.skipped.contains(&site.name)) {
+            tables.insert(site.options.prebuilt_file(&site.name), String::new());
+            variants.extend(self.variants(site, &root).map_err(|cause| format!("site `{}`: {cause}", site.name))?);
+        }
+        let cache = out.join("ktune-code");
+        fs::create_dir_all(&cache)?;
+        // The docs need the sites to compile, and docs.rs has no nvcc.
+        variants.retain(|_| std::env::var_os("DOCS_RS").is_none());
+        compile_missing(&variants, &cache)?;
+
+        let mut archive = Archive::default();
+        for variant in &variants {
+            let code = variant.code(&cache, &mut archive)?;
+            *tables.entry(variant.table.clone()).or_default() +=
+                &format!("__ktune::Prebuilt {{ {}, code: {code} }},\n", variant.fields);
+        }
+        let _ = fs::remove_dir_all(out.join("ktune"));
+        fs::create_dir_all(out.join("ktune"))?;
+        tables.iter().try_for_each(|(file, rows)| fs::write(out.join(file), format!("&[\n{rows}]\n")))?;
+        archive.link(&out)
+    }
+
+    fn variants(&self, site: &Site, root: &Path) -> Result<Vec<Variant>> {
+        let mut variants: Vec<Variant> = Vec::new();
+        let kernels = site.options.kernels.iter().enumerate();
+        for (index, kernel) in kernels.filter(|(_, kernel)| kernel.is_ahead() && kernel.built.is_none()) {
+            let path = kernel.path.value();
+            let source = KernelSource::read(root, &path, &kernel.options)?;
+            source.files.iter().for_each(|file| watch(&root.join(file)));
+            let tool = Tool::for_file(&path, kernel.compiler, kernel.signature.is_some());
+            [tool.language.compiler().0, "CUDA_HOME"].into_iter().for_each(watch_variable);
+            let architectures = self.architectures_of(site, &tool);
+            for (family, config) in self.configurations(site)? {
+                let used: Vec<_> =
+                    site.values(&config).filter(|(param, _)| kernel.may_use(&source, &param.name())).collect();
+                let untuned = site.options.defines.iter().map(Named::name).zip(family.iter().cloned());
+                let unit = Unit {
+                    defines: untuned.chain(used.iter().copied().map(define)).collect(),
+                    path: path.clone(),
+                    entry: kernel.entry.clone(),
+                    options: source.options.clone(),
+                    source: source.text.clone(),
+                    tool: Some(tool.clone()),
+                };
+                let params: Vec<_> = used.iter().map(|(_, value)| value.to_string()).collect();
+                let fields = format!("kernel: {index}, defines: &{family:?}, params: &{params:?}");
+                if !variants.iter().any(|known| known.fields == fields) {
+                    let mut id = DefaultHasher::new();
+                    (env!("CARGO_PKG_VERSION"), root, format!("{unit:?}"), &architectures).hash(&mut id);
+                    let (id, table) = (format!("{:016x}", id.finish()), site.options.prebuilt_file(&site.name));
+                    variants.push(Variant { unit, architectures: architectures.clone(), id, table, fields });
+                }
+            }
+        }
+        Ok(variants)
+    }
+
+    fn architectures_of(&self, site: &Site, tool: &Tool) -> Vec<String> {
+        if tool.language != Language::Cuda || !self.architectures.is_empty() {
+            return self.architectures.clone();
+        }
+        let tuned =
+            site.devices.iter().map(|device| device.architecture.clone()).filter(|name| name.starts_with("sm_"));
+        tuned.chain(oldest_architecture(tool)).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The values of the site's `defines`, in its order, with each configuration that a call may choose for them.
+    fn configurations(&self, site: &Site) -> Result<Vec<(Vec<String>, Config)>> {
+        let family = |given: &BTreeMap<String, String>| {
+            let value = |define: &Named| given.get(&define.name()).cloned().or_else(|| literal(define));
+            site.options.defines.iter().map(value).collect::<Option<Vec<_>>>()
+        };
+        let mut all = Vec::from_iter(family(&BTreeMap::new()).map(|family| (family, site.default())));
+        for (_, given) in self.families.iter().filter(|(name, _)| *name == site.name) {
+            let names = || {
+                format!("`defines` must give {:?}", site.options.defines.iter().map(Named::name).collect::<Vec<_>>())
+            };
+            all.push((family(given).ok_or_else(names)?, site.default()));
+        }
+        for winner in site.devices.iter().flat_map(|device| &device.winners) {
+            let family = family(&winner.defines.iter().cloned().collect()).unwrap_or_default();
+            all.extend([(family.clone(), site.default()), (family, winner.config.clone())]);
+        }
+        Ok(all)
+    }
+}
+
+fn literal(define: &Named) -> Option<String> {
+    match evaluate(&define.expr).ok()? {
+        Value::Bool(value) => Some(u8::from(value).to_string()),
+        // Its text depends on its type, which only the compiler knows.
+        Value::Float(_) => None,
+        other => Some(other.to_string()),
+    }
+}
+
+impl Variant {
+    fn is_launcher(&self) -> bool {
+        self.unit.tool.as_ref().is_some_and(|tool| tool.is_launcher)
+    }
+
+    fn file(&self, cache: &Path) -> PathBuf {
+        cache.join(format!("{}.{}", self.id, if self.is_launcher() { "o" } else { "artifact" }))
+    }
+
+    fn compile(&self, cache: &Path) -> Result {
+        let (workshop, partial) = (Workshop::new(&self.unit, &self.architectures, cache)?, cache.join(&self.id));
+        let compiled = if self.is_launcher() { workshop.object() } else { workshop.image() };
+        let defines: Vec<_> = self.unit.defines.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let targets = match self.architectures.as_slice() {
+            [] => String::new(),
+            names => format!(", for {}; `Kernels::architectures` chooses others", names.join(" and ")),
+        };
+        fs::write(
+            &partial,
+            compiled.map_err(|error| format!("{error}\nThis was with {}{targets}.", defines.join(" ")))?,
+        )?;
+        if self.is_launcher() {
+            Archive::set_apart(&partial, &self.unit, &self.id)?;
+        }
+        Ok(fs::rename(partial, self.file(cache))?)
+    }
+
+    /// The Rust expression for its code.
+    fn code(&self, cache: &Path, archive: &mut Archive) -> Result<String> {
+        if self.is_launcher() {
+            archive.add(self.file(cache), &self.unit);
+            let symbol = Archive::renamed(&self.unit.entry, &self.id);
+            return Ok(format!(
+                "__ktune::Code::Launcher {{ address: || {{ unsafe extern \"C\" {{ fn {symbol}(); }} {symbol} as *const () }} }}"
+            ));
+        }
+        let (artifact, file) = (fs::read(self.file(cache))?, cache.join(format!("{}.fatbin", self.id)));
+        let (symbol, image) = split_artifact(&artifact)?;
+        fs::write(&file, image)?;
+        Ok(format!(
+            "__ktune::Code::Image {{ symbol: {:?}, bytes: || ::core::include_bytes!({file:?}) }}",
+            symbol.to_string_lossy()
+        ))
+    }
+}
+
+fn compile_missing(variants: &[Variant], cache: &Path) -> Result {
+    let missing: BTreeMap<_, _> =
+        variants.iter().filter(|variant| !variant.file(cache).exists()).map(|variant| (&variant.id, variant)).collect();
+    let (queue, jobs) =
+        (Mutex::new(missing.into_values()), std::env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()));
+    let work = || std::iter::from_fn(|| queue.lock().ok()?.next()).try_for_each(|variant| variant.compile(cache));
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..jobs.unwrap_or(1usize)).map(|_| scope.spawn(work)).collect();
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}

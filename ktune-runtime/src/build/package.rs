@@ -1,0 +1,122 @@
+//! A package's sites and their winners, as a build script sees them.
+
+use super::watch;
+use crate::Result;
+use crate::site::Kind;
+use ktune_syntax::kernel_source::read_text;
+use ktune_syntax::param::{Param, ParamType};
+use ktune_syntax::tunable::Tunable;
+use ktune_syntax::tuned::{self, Config, Device};
+use ktune_syntax::value::Value;
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use std::path::Path;
+
+pub struct Site {
+    pub name: String,
+    pub options: Tunable,
+    /// With only the winners that fit the attribute as it is now.
+    pub devices: Vec<Device>,
+}
+
+impl Site {
+    pub fn default(&self) -> Config {
+        self.options.params.iter().map(|param| (param.name(), param.values[0].clone())).collect()
+    }
+
+    /// Each parameter, in the attribute's order, and its value in `config`.
+    pub fn values<'a>(&'a self, config: &'a Config) -> impl Iterator<Item = (&'a Param, &'a Value)> {
+        let value = |param: &Param| config.iter().find(|(name, _)| *name == param.name()).map(|(_, value)| value);
+        self.options.params.iter().filter_map(move |param| Some((param, value(param)?)))
+    }
+}
+
+/// The parameter's name, and `value` as C writes it.
+pub fn define((param, value): (&Param, &Value)) -> (String, String) {
+    let kind = match param.ty {
+        ParamType::F32 => Kind::F32,
+        ParamType::F64 => Kind::F64,
+        ParamType::Bool => Kind::Bool,
+        ParamType::Integer { .. } | ParamType::Text => Kind::Text,
+    };
+    (param.name(), kind.define(&value.to_string()))
+}
+
+/// Every site in the Rust files below `root`, whatever `cfg` says of it. Cargo is told to watch what was read.
+pub fn sites(root: &Path) -> Result<Vec<Site>> {
+    let (module, manifest) = (root.join(tuned::PATH), root.join("Cargo.toml"));
+    let manifest_text = read_text(&manifest).map_err(|cause| format!("cannot read {}: {cause}", manifest.display()))?;
+    // A missing file makes the script run for every build, and the first tune changes the manifest.
+    watch(if module.exists() || manifest_text.contains("[package.metadata.ktune") { &module } else { &manifest });
+    let stored = if module.exists() {
+        tuned::parse(&read_text(&module)?).map_err(|cause| {
+            format!("cannot read {}: {cause}; `cargo ktune merge` writes it again", module.display())
+        })?
+    } else {
+        Vec::new()
+    };
+    let mut found = Vec::new();
+    scan_folder(root, true, &mut found)?;
+    let site = |(name, options): (String, Tunable)| {
+        let mut devices: Vec<_> =
+            stored.iter().filter(|site| site.name == name).flat_map(|site| site.devices.clone()).collect();
+        devices.iter_mut().for_each(|device| device.winners.retain(|winner| options.admits(winner)));
+        Site { name, options, devices }
+    };
+    Ok(found.into_iter().map(site).collect())
+}
+
+/// Returns whether it holds a Rust file.
+fn scan_folder(folder: &Path, is_root: bool, found: &mut Vec<(String, Tunable)>) -> Result<bool> {
+    let mut entries = folder.read_dir()?.collect::<std::io::Result<Vec<_>>>()?;
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    let mut has_rust = false;
+    for entry in entries.iter().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.')) {
+        let path = entry.path();
+        let is_rust = if entry.file_type()?.is_dir() {
+            let is_foreign = ["Cargo.toml", "CACHEDIR.TAG"].iter().any(|file| path.join(file).exists());
+            !is_foreign && !(is_root && path.ends_with("target")) && scan_folder(&path, false, found).unwrap_or(false)
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            // What does not parse is the compiler's to report.
+            let text = read_text(&path).unwrap_or_default();
+            text.contains("tunable").then(|| scan_tokens(text.parse().unwrap_or_default(), found));
+            true
+        } else {
+            false
+        };
+        if is_rust && is_root {
+            watch(&path);
+        }
+        has_rust |= is_rust;
+    }
+    Ok(has_rust)
+}
+
+/// Tokens, not a syntax tree, so that a site inside a macro's call is seen too.
+fn scan_tokens(code: TokenStream, found: &mut Vec<(String, Tunable)>) {
+    let trees: Vec<_> = code.into_iter().collect();
+    for (index, tree) in trees.iter().enumerate() {
+        let TokenTree::Group(group) = tree else { continue };
+        let is_attribute = group.delimiter() == Delimiter::Bracket && index > 0 && trees[index - 1].to_string() == "#";
+        if !is_attribute {
+            scan_tokens(group.stream(), found);
+        } else if let Some(options) = options_in(group.stream()) {
+            let mut after_keyword =
+                trees[index..].iter().skip_while(|tree| !matches!(tree, TokenTree::Ident(word) if word == "fn"));
+            match (after_keyword.nth(1), &options.name) {
+                (_, Some(name)) => found.push((name.value(), options)),
+                (Some(TokenTree::Ident(function)), None) => found.push((options.site_name(function), options)),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Also from inside `cfg_attr`.
+fn options_in(attribute: TokenStream) -> Option<Tunable> {
+    let trees: Vec<_> = attribute.into_iter().collect();
+    trees.windows(2).find_map(|pair| match pair {
+        [TokenTree::Ident(name), TokenTree::Group(group)] if name == "tunable" => syn::parse2(group.stream()).ok(),
+        [_, TokenTree::Group(group)] => options_in(group.stream()),
+        _ => None,
+    })
+}

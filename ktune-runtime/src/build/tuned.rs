@@ -1,0 +1,77 @@
+//! A site's winners, for a build that the user runs.
+
+use super::package::{self, Site, define};
+use super::{folder, is_tuning, watch_variable};
+use crate::Result;
+use crate::header::{Block, header};
+use ktune_syntax::tuned::{Config, DEVICE_VARIABLE, Device, broadest, sole_device};
+use std::path::Path;
+
+/// The configuration that your own `cc` or nvcc build must give to a site's `built` kernel.
+///
+/// It is the winner for the largest key, on the device that `KTUNE_DEVICE` names or else on the only tuned one;
+/// failing that, the default. The site makes the same choice, so the launch and the kernel agree.
+///
+/// ```no_run
+/// # fn main() -> ktune::Result {
+/// let mut nvcc = std::process::Command::new("nvcc");
+/// for (name, value) in ktune::build::Tuned::site("../app", "softmax")?.defines() {
+///     nvcc.arg(format!("-D{name}={value}"));
+/// }
+/// # Ok(()) }
+/// ```
+pub struct Tuned {
+    site: Site,
+    device: Option<usize>,
+}
+
+impl Tuned {
+    /// The site `name` of the package in the folder `package`, which starts at the build script's own.
+    pub fn site(package: impl AsRef<Path>, name: &str) -> Result<Self> {
+        let root = folder("CARGO_MANIFEST_DIR")?.join(package);
+        let (named, others): (Vec<_>, Vec<_>) = package::sites(&root)?.into_iter().partition(|site| site.name == name);
+        let mut site = named.into_iter().max_by_key(|site| site.options.is_fixed()).ok_or_else(|| {
+            let others: Vec<_> = others.iter().map(|site| &site.name).collect();
+            format!("{} has no site `{name}`, only {others:?}", root.display())
+        })?;
+        if !site.options.is_fixed() {
+            let advice = "add `built = <the image or function>` to its kernel";
+            return Err(format!("site `{name}` would launch with other values than this build has; {advice}").into());
+        }
+        // New winners must not change the tuning build, or they would cost it its journal.
+        if is_tuning() {
+            site.devices.clear();
+        }
+        watch_variable(DEVICE_VARIABLE);
+        let chosen = sole_device(&site.devices)?;
+        let device = site.devices.iter().position(|device| Some(device) == chosen);
+        if device.is_none() && !site.devices.is_empty() && std::env::var(DEVICE_VARIABLE).as_deref() != Ok("default") {
+            let names: Vec<_> = site.devices.iter().map(|device| &device.name).collect();
+            println!(
+                "cargo::warning=site `{name}` gets its default configuration; set {DEVICE_VARIABLE} to one of {names:?}"
+            );
+        }
+        Ok(Self { site, device })
+    }
+
+    /// Each parameter's name, and its value as C writes it.
+    pub fn defines(&self) -> Vec<(String, String)> {
+        self.usual_on(self.device.map(|index| &self.site.devices[index]))
+    }
+
+    /// A C header with one block for each tuned device. As it stands, it gives [`defines`](Self::defines).
+    pub fn header(&self) -> String {
+        let block = |device: &Device| Block {
+            device: device.name.clone(),
+            usual: self.usual_on(Some(device)),
+            by_key: Vec::new(),
+        };
+        header(&self.usual_on(None), &self.site.devices.iter().map(block).collect::<Vec<_>>(), self.device)
+    }
+
+    fn usual_on(&self, device: Option<&Device>) -> Vec<(String, String)> {
+        let winner = device.and_then(|device| broadest(&device.winners));
+        let config: Config = winner.map_or_else(|| self.site.default(), |winner| winner.config.clone());
+        self.site.values(&config).map(define).collect()
+    }
+}

@@ -1,0 +1,86 @@
+//! Compilers that run as programs. Tuning and the release build both come through here, so what ships
+//! is compiled as it was measured.
+#![allow(missing_docs, reason = "shared with the CLI alone")]
+
+#[cfg(feature = "tuning")]
+mod library;
+mod nvcc;
+mod tool;
+
+#[cfg(feature = "tuning")]
+pub use library::{Library, compile};
+#[cfg(feature = "build")]
+pub use nvcc::{library_folders, oldest_architecture};
+
+use crate::backend::{Language, Tool, Unit};
+use crate::{Error, Result};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// One compile, in a folder of its own: Fortran leaves modules there, and nvcc its stages.
+pub struct Workshop<'a> {
+    unit: &'a Unit,
+    tool: &'a Tool,
+    /// Those that nvcc is to compile for, such as `sm_90`.
+    architectures: &'a [String],
+    folder: PathBuf,
+}
+
+impl<'a> Workshop<'a> {
+    pub fn new(unit: &'a Unit, architectures: &'a [String], parent: &Path) -> Result<Self> {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        let tool = unit.tool.as_ref().ok_or("this kernel is the device's to compile")?;
+        tool.demand()?;
+        let folder = parent.join(format!("compile-{}-{}", std::process::id(), NEXT.fetch_add(1, Relaxed)));
+        fs::create_dir_all(&folder).map_err(|cause| no_room(&folder, &cause))?;
+        Ok(Self { unit, tool, architectures, folder })
+    }
+
+    /// Host code, not linked yet.
+    #[cfg(feature = "build")]
+    pub fn object(&self) -> Result<Vec<u8>> {
+        self.run("", &["-c"])
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.folder.join(name);
+        fs::write(&path, contents).map_err(|cause| no_room(&path, &cause))?;
+        Ok(path)
+    }
+
+    /// Compiles the unit with `appendix` after it, and returns what the compiler wrote.
+    fn run(&self, appendix: &str, flags: &[&str]) -> Result<Vec<u8>> {
+        let source = format!("unit.{}", self.tool.language.extension(&self.unit.path));
+        self.write(&source, self.unit.text() + appendix)?;
+        let mut command = self.tool.to_command();
+        // The user's options come last, so that they win and their libraries follow the code.
+        command.args(self.tool.usual_flags()).args(flags).args([&source, "-o", "output"]);
+        if self.tool.language == Language::Cuda {
+            command.args(nvcc::targets(self.tool, self.architectures, &self.unit.options)?);
+        }
+        let output = command.args(&self.unit.options).current_dir(&self.folder).env("TMPDIR", &self.folder).output()?;
+        if !output.status.success() {
+            let log = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
+            return Err(self.unit.failed_to_compile(&if log.trim().is_empty() {
+                output.status.to_string()
+            } else {
+                log
+            }));
+        }
+        fs::read(self.folder.join("output")).map_err(|_| {
+            self.unit.failed_to_compile("the compiler wrote nothing; leave `-o` and `-E` out of the options")
+        })
+    }
+}
+
+impl Drop for Workshop<'_> {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+}
+
+fn no_room(path: &Path, cause: &std::io::Error) -> Error {
+    let message = format!("cannot write {}: {cause}; make room there, or set TMPDIR", path.display());
+    Error::caused_by(crate::error::Cause::Environment, message)
+}

@@ -1,0 +1,74 @@
+//! What is particular to nvcc: architectures, kernels' names, and where its libraries are.
+
+use super::Workshop;
+use crate::backend::{Tool, join_artifact};
+use crate::error::Cause;
+use crate::{Error, Result};
+use std::path::{Path, PathBuf};
+
+impl Workshop<'_> {
+    /// The artifact of a kernel: its name as the linker has it, and a fatbin.
+    pub fn image(&self) -> Result<Vec<u8>> {
+        // Taking the address instantiates a template, and leaves the mangled name in the PTX.
+        let entry = &self.unit.entry;
+        let pointer = format!("\n#line 1 \"entry\"\n__device__ void *ktune_entry = (void *)&{entry};\n");
+        let image = self.run(&pointer, &["--fatbin", "--no-compress", "--keep"])?;
+        let stages = self.folder.read_dir()?.flatten().map(|file| file.path());
+        let symbol = stages.filter(|path| path.extension().is_some_and(|kind| kind == "ptx")).find_map(|path| {
+            let text = std::fs::read_to_string(path).ok()?;
+            let symbol = text.split_once("ktune_entry = ")?.1.split_once(';')?.0;
+            text.contains(&format!(".entry {symbol}(")).then(|| symbol.to_owned())
+        });
+        let symbol = symbol.ok_or_else(|| {
+            self.unit.failed_to_compile(&format!("`{entry}` is not a `__global__` function, which a kernel must be"))
+        })?;
+        Ok(join_artifact(&symbol, &image))
+    }
+}
+
+fn number(architecture: &str) -> Option<u32> {
+    architecture.strip_prefix("sm_")?.trim_end_matches(char::is_alphabetic).parse().ok()
+}
+
+fn supported(tool: &Tool) -> Vec<u32> {
+    tool.ask("--list-gpu-code").lines().filter_map(number).collect()
+}
+
+#[cfg(feature = "build")]
+pub fn oldest_architecture(tool: &Tool) -> Option<String> {
+    supported(tool).into_iter().min().map(|oldest| format!("sm_{oldest}"))
+}
+
+/// For each architecture its own code, and PTX that the driver can finish for a newer GPU. The options may name their own.
+pub fn targets(tool: &Tool, architectures: &[String], options: &[String]) -> Result<Vec<String>> {
+    let flags = ["-arch", "--gpu-architecture", "-gencode", "--generate-code"];
+    if options.iter().any(|option| flags.iter().any(|flag| option.starts_with(flag))) {
+        return Ok(Vec::new());
+    }
+    let target = |architecture: &String| {
+        let wanted = number(architecture);
+        match supported(tool).into_iter().filter(|&known| Some(known) <= wanted).max() {
+            known if known.is_some() && known == wanted => {
+                let name = &architecture["sm_".len()..];
+                Ok(format!("-gencode=arch=compute_{name},code=[sm_{name},compute_{name}]"))
+            }
+            Some(known) => Ok(format!("-gencode=arch=compute_{known},code=compute_{known}")),
+            None => {
+                let message = format!("{} cannot compile for `{architecture}`; set NVCC to one that can", tool.version);
+                Err(Error::caused_by(Cause::Environment, message))
+            }
+        }
+    };
+    architectures.iter().map(target).collect()
+}
+
+/// Where the CUDA runtime is. NVIDIA's wheels have it in `lib`, where nvcc does not look.
+pub fn library_folders(tool: &Tool) -> Vec<PathBuf> {
+    let search_path = std::env::var_os("PATH").unwrap_or_default();
+    let name = tool.command.iter().find(|word| word.contains("nvcc")).unwrap_or(&tool.command[0]);
+    let places = [PathBuf::new()].into_iter().chain(std::env::split_paths(&search_path));
+    let program = places.filter_map(|folder| folder.join(name).canonicalize().ok()).find(|path| path.is_file());
+    let toolkit = program.as_deref().and_then(Path::parent).and_then(Path::parent);
+    let folders = toolkit.into_iter().flat_map(|toolkit| ["lib64", "lib"].map(|name| toolkit.join(name)));
+    folders.filter(|folder| folder.join("libcudart_static.a").exists()).collect()
+}

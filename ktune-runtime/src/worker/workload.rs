@@ -1,0 +1,46 @@
+//! A `#[workload]` as a worker serves it.
+
+use super::{Served, hook, serve};
+use crate::Result;
+use crate::backend::{Backend, Compiler, Device, DeviceInfo, Lab};
+use crate::tuner::{Axis, Body, Tuner};
+use std::sync::Arc;
+
+struct Workload<'a, D> {
+    cases: &'a [Vec<usize>],
+    body: Body<'a, D>,
+    tuner: Option<Tuner<D>>,
+}
+
+pub fn run<D: Device>(axes: &[Axis], cases: &[Vec<usize>], body: Body<'_, D>) -> ! {
+    let named = |case: &Vec<usize>| {
+        axes.iter().zip(case).map(|(axis, &pick)| (axis.name.to_owned(), axis.values[pick].clone())).collect()
+    };
+    serve(D::Backend::NAME, cases.iter().map(named).collect(), &mut Workload { cases, body, tuner: None })
+}
+
+impl<D: Device> Served for Workload<'_, D> {
+    fn devices(&self) -> Result<Vec<DeviceInfo>> {
+        D::devices()
+    }
+
+    fn compiler(&self, device: &DeviceInfo) -> Result<Compiler> {
+        let (own, architecture) = (D::compiler(device)?, device.identity.architecture.clone());
+        Ok(Box::new(
+            move |unit| if unit.tool.is_some() { crate::toolchain::compile(unit, &architecture) } else { own(unit) },
+        ))
+    }
+
+    fn open(&mut self, info: &DeviceInfo) -> Result<Arc<dyn Lab>> {
+        let (device, lab) = D::open(info)?;
+        hook::adopt(D::Backend::NAME, device.backend().queue_id());
+        self.tuner = Some(Tuner::new(device, lab.clone()));
+        Ok(lab)
+    }
+
+    fn enter(&mut self, case: usize) -> Result {
+        let tuner = self.tuner.as_mut().ok_or("no device is open")?;
+        tuner.reset();
+        (self.body)(tuner, &self.cases[case])
+    }
+}

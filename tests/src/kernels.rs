@@ -81,3 +81,39 @@ fn main() {
     println!("{}", ktune::explain(|| pace(n, &mut Vec::new())).1[0]);
 }
 "#;
+
+/// A job in C whose kernel makes up its own time, so the winner is `V = 3` on any machine.
+pub const SCALE_JOB: &str = r#"[kernel]
+file = "scale.c"
+entry = "scale"
+returns_time = true
+
+[params]
+V = [1, 2, 3]
+
+[cases]
+n = [6]
+
+[[argument]]
+name = "y"
+type = "float"
+size = "n"
+output = true
+
+[[argument]]
+name = "x"
+type = "float"
+size = "n"
+value = "i"
+
+[[argument]]
+name = "n"
+type = "int"
+value = "n"
+"#;
+
+pub const SCALE_KERNEL: &str = "double scale(float *y, const float *x, int n) {
+    for (int i = 0; i < n; i++) y[i] = 2 * x[i];
+    return 90.0 / (V * V);
+}
+";

@@ -6,7 +6,7 @@ mod project;
 mod run;
 mod tools;
 
-pub use kernels::{DOUBLE_KERNEL, PACE_SITE, double_kernel, double_site, slow_unless};
+pub use kernels::{DOUBLE_KERNEL, PACE_SITE, SCALE_JOB, SCALE_KERNEL, double_kernel, double_site, slow_unless};
 pub use kills::kill_and_resume;
 pub use project::Project;
 pub use run::Run;

@@ -1,6 +1,6 @@
 //! A generated crate. All of them share one target folder, so dependencies are built once.
 
-use crate::{Run, cli, repository};
+use crate::{Run, cli, repository, tool};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -35,6 +35,14 @@ impl Project {
         project
     }
 
+    /// `job.toml` and `scale.c`, and no crate.
+    pub fn job(name: &str) -> Self {
+        let project = Self::empty(name);
+        project.write("job.toml", crate::SCALE_JOB);
+        project.write("scale.c", crate::SCALE_KERNEL);
+        project
+    }
+
     /// A binary crate with these lines under `[dependencies]`. `main` may leave `fn main` out.
     pub fn with(name: &str, dependencies: &str, main: &str) -> Self {
         let project = Self::empty(name);
@@ -65,6 +73,24 @@ impl Project {
 
     pub fn set(&mut self, variable: &str, value: impl AsRef<OsStr>) {
         self.environment.push((variable.to_owned(), value.as_ref().to_owned()));
+    }
+
+    /// Has the project find a library of `stand-in/` before any real driver.
+    pub fn with_stand_in(mut self, library: &str, cc_flags: &[&str]) -> Self {
+        let mut compile = self.command("cc");
+        compile.args(["-shared", "-fPIC", "-Wall", "-Werror", "-o", &format!("scratch/{library}.so")]).args(cc_flags);
+        Run::of(compile.arg(repository().join(format!("tests/stand-in/{library}.c")))).succeeds();
+        self.set("LD_LIBRARY_PATH", self.root.join("scratch"));
+        self.set("CUDA_HOME", tool("CUDA_HOME"));
+        self
+    }
+
+    /// What a Python program prints, which may import the tests' packages.
+    #[track_caller]
+    pub fn python(&self, program: &str) -> String {
+        let mut python = self.command("python3");
+        python.env("PYTHONPATH", tool("KTUNE_TEST_PYTHON_PACKAGES")).args(["-c", program]);
+        Run::of(&mut python).succeeds().stdout.trim().to_owned()
     }
 
     pub fn write(&self, file: &str, contents: impl AsRef<[u8]>) {
@@ -125,6 +151,11 @@ impl Project {
 
     pub fn json(&self, args: &str) -> Run {
         self.ktune(&format!("{args} --message-format json"))
+    }
+
+    /// `cargo ktune run`, with results of the project's own.
+    pub fn run(&self, args: &str) -> Run {
+        self.json(&format!("run {args} --results results"))
     }
 
     pub fn cargo(&self, args: &str) -> Run {

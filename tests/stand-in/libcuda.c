@@ -1,7 +1,8 @@
 // A stand-in for NVIDIA's driver, for tests alone. It proves the host's plumbing and nothing about GPUs.
 //
-// It loads only real CUBINs, and runs every kernel as `y[i] = 2 * x[i]` over the launched threads. Its
-// clock is made up: a launch takes a millisecond for each block. Blocks of 7 threads fault.
+// It loads only real CUBINs, bare or in a fatbin. A kernel named `twice` runs as `y[i] = 2 * x[i]` over the launched
+// threads, and any other does nothing. Its clock is made up: a launch takes a millisecond for each block. Blocks of
+// 7 threads fault.
 #define _GNU_SOURCE
 #include <elf.h>
 #include <stdint.h>
@@ -11,8 +12,9 @@
 enum { OK = 0, INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_IMAGE = 200, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700 };
 enum { MOST_THREADS = 1024, MOST_SHARED = 232448, MOST_ALLOCATIONS = 1 << 16 };
 
-typedef struct { size_t size; char bytes[]; } Module;
-typedef struct { int dynamic_shared; } Function;
+typedef struct { uint32_t magic, header; uint64_t size; } Fatbin;
+typedef struct { size_t size; char constants[64], bytes[]; } Module;
+typedef struct { int dynamic_shared, doubles; } Function;
 
 static int context, fault;
 static __thread void *current;
@@ -78,8 +80,17 @@ int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t size, void *stream) 
 int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t size, void *stream) { return memcpy(to, from, size), fault; }
 int cuMemsetD8Async(void *to, unsigned char byte, size_t size, void *stream) { return memset(to, byte, size), fault; }
 
-int cuModuleLoadData(Module **module, const Elf64_Ehdr *image) {
-    if (memcmp(image->e_ident, ELFMAG, SELFMAG) || image->e_machine != EM_CUDA) return INVALID_IMAGE;
+int cuArray3DCreate_v2(void **array, const void *description) { return OK; }
+int cuArrayDestroy(void *array) { return OK; }
+int cuMemcpy3DAsync_v2(const void *copy, void *stream) { return fault; }
+int cuTexObjectCreate(uint64_t *texture, const void *resource, const void *sampling, const void *view) { return OK; }
+int cuTexObjectDestroy(uint64_t texture) { return OK; }
+int cuSurfObjectCreate(uint64_t *surface, const void *resource) { return OK; }
+int cuSurfObjectDestroy(uint64_t surface) { return OK; }
+
+int cuModuleLoadData(Module **module, const Fatbin *data) {
+    const Elf64_Ehdr *image = data->magic == 0xBA55ED50 ? memmem(data, data->size, ELFMAG, SELFMAG) : data;
+    if (!image || memcmp(image->e_ident, ELFMAG, SELFMAG) || image->e_machine != EM_CUDA) return INVALID_IMAGE;
     *module = malloc(sizeof **module + image->e_shoff);
     memcpy((*module)->bytes, image, (*module)->size = image->e_shoff);
     return OK;
@@ -90,7 +101,12 @@ int cuModuleUnload(Module *module) { return free(module), OK; }
 int cuModuleGetFunction(Function **function, Module *module, const char *name) {
     if (!memmem(module->bytes, module->size, name, strlen(name) + 1)) return NOT_FOUND;
     *function = malloc(sizeof **function);
-    return (*function)->dynamic_shared = 48 << 10, OK;
+    return **function = (Function){48 << 10, !!strstr(name, "twice")}, OK;
+}
+
+int cuModuleGetGlobal_v2(void **address, size_t *size, Module *module, const char *name) {
+    *address = module->constants, *size = sizeof module->constants;
+    return memmem(module->bytes, module->size, name, strlen(name) + 1) ? OK : NOT_FOUND;
 }
 
 int cuFuncGetAttribute(int *value, int attribute, Function *function) { return *value = 0, OK; }
@@ -100,7 +116,7 @@ int cuLaunchKernel(Function *function, unsigned blocks, unsigned grid_y, unsigne
                    unsigned block_z, unsigned shared, void *stream, void **arguments, void **extra) {
     if (threads > MOST_THREADS || shared > (unsigned)function->dynamic_shared) return INVALID_VALUE;
     if (threads == 7) fault = ILLEGAL_ADDRESS;
-    float *x = *(float **)arguments[0], *y = *(float **)arguments[1];
-    for (unsigned i = 0; i < blocks * threads && i < *(unsigned *)arguments[2]; i++) y[i] = 2 * x[i];
+    for (unsigned i = 0; function->doubles && i < blocks * threads && i < *(unsigned *)arguments[2]; i++)
+        (*(float **)arguments[1])[i] = 2 * (*(float **)arguments[0])[i];
     return clock_ms += blocks, OK;
 }

@@ -51,24 +51,13 @@ template <typename T, int Block> __global__ void twice(const T *x, T *y, unsigne
 
 /// A project that finds the stand-in before any real driver.
 fn with_stand_in(name: &str, cc_flags: &[&str]) -> Project {
-    let mut project = Project::with(
+    let project = Project::with(
         name,
         &format!("cudarc = {{ version = \"0.19\", default-features = false }}\n{}", Project::runtime("\"cudarc-019\"")),
         SITE,
     );
     project.write("kernels/double.cu", KERNEL);
-    let source = repository().join("tests/stand-in/libcuda.c");
-    Run::of(
-        project
-            .command("cc")
-            .args(["-shared", "-fPIC", "-Wall", "-Werror", "-o", "scratch/libcuda.so"])
-            .args(cc_flags)
-            .arg(source),
-    )
-    .succeeds();
-    project.set("LD_LIBRARY_PATH", project.root.join("scratch"));
-    project.set("CUDA_HOME", tool("CUDA_HOME"));
-    project
+    project.with_stand_in("libcuda", cc_flags)
 }
 
 #[test]
@@ -94,6 +83,28 @@ fn the_host_path_compiles_ahead_survives_faults_and_ships() {
     project.replace("ktune/double.toml", "[0]", "[1]");
     project.ktune("merge").succeeds();
     assert_eq!(project.run_release(""), "double: V=256 (tuned on this architecture) [3.0]");
+}
+
+#[test]
+fn a_kernel_that_nvcc_compiles_ships_without_nvrtc() {
+    let mut project = with_stand_in("cuda-nvcc", &[]);
+    project.replace("src/main.rs", "<float, V>\")", "<float, V>\", compiler = nvcc)");
+    project.replace("src/main.rs", "7, 13, 2048, 256, 500, 128", "13, 256, 128");
+    project.replace("kernels/double.cu", "#include <cuda_fp16.h>", "");
+    let build = format!("[build-dependencies]\n{}\n", Project::runtime("\"build\""));
+    project.write("Cargo.toml", project.read("Cargo.toml") + &build);
+    project.write("build.rs", "fn main() -> ktune::Result { ktune::build::Kernels::new().compile() }");
+    let run = project.json("").succeeds().blames(13, "compile-error", &["kernels/double.cu(4)", "unlucky"]);
+    assert_eq!(run.clears(&[32, 128]).winner(), 256);
+
+    project.cargo("build --release").succeeds();
+    let program = std::fs::read(project.release_binary()).unwrap();
+    let holds = |block| program.windows(14).any(|name| name == &format!("5twiceIfLi{block}EEEv").as_bytes()[..14]);
+    assert_eq!([32, 256, 128].map(holds), [true, true, false]);
+    project.set("CUDA_HOME", "scratch");
+    project.set("LD_DEBUG", "libs");
+    let run = Run::of(&mut project.command(project.release_binary())).succeeds();
+    assert!(!run.says(&["double: V=256 (tuned on this device) [3.0]", "libcuda"]).stderr.contains("nvrtc"));
 }
 
 #[test]
@@ -157,6 +168,8 @@ fn every_cuda_kernel_in_the_repository_compiles_to_a_cubin() {
         ["examples", "tests/crates"]
             .into_iter()
             .flat_map(move |folder| files_below(&repository().join(folder), extension))
+            // Their own tests compile these.
+            .filter(|file| !file.iter().any(|part| part == "jobs" || part == "ahead-of-time"))
     };
     let mut compiled = BTreeSet::new();
     for file in below("rs") {
@@ -179,6 +192,7 @@ fn every_cuda_kernel_in_the_repository_compiles_to_a_cubin() {
                     entry: kernel.entry.clone(),
                     options,
                     source,
+                    tool: None,
                 };
                 assert!(compile(&unit).unwrap().windows(5).any(|bytes| bytes == b"\0\x7fELF"), "{path}");
                 compiled.insert(root.join(&path));

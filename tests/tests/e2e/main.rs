@@ -2,6 +2,7 @@
 //!
 //! Where a test needs a certain winner, the others are slower many times over.
 
+mod ahead;
 mod archive;
 mod candidates;
 mod checking;
@@ -9,11 +10,16 @@ mod commands;
 mod cuda;
 mod devices;
 mod errors;
+mod job_data;
+mod job_mistakes;
+mod jobs;
 mod journal;
+mod languages;
 mod main_job;
 mod places;
 mod recipes;
 mod recordings;
 mod spaces;
 mod stopping;
+mod t1;
 mod timing;

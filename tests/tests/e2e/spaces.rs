@@ -54,7 +54,7 @@ fn a_mistake_in_a_job_is_named() {
         ("[params]\nA = 4".to_owned(), &["`A`", "write a list"]),
     ] {
         project.write("job", text);
-        project.ktune("space job").fails(3, phrases).says(&["job: "]);
+        project.ktune("space job").fails(3, phrases).says(&["error: job:"]);
     }
     project.write("job", t1(&[("a", "[1]")], &["a > 1"]));
     project.ktune("space job").succeeds().says(&["the space is empty"]);

@@ -1,0 +1,71 @@
+//! `cargo ktune run` on T1 files.
+
+use ktune_tests::*;
+use serde_json::{Value, json};
+
+const KERNEL: &str = "__kernel void fill(__global int *out, __constant int *step, int n) {
+    for (int i = get_global_id(0) * tile, end = i + tile; i < end && i < n; i++) out[i] = step[0] * i + (V == 4 && i == 5);
+}";
+
+/// In Kernel Tuner's dialect, where `ProblemSize` overrules `GlobalSize`.
+fn file() -> Value {
+    json!({
+        "General": {"BenchmarkName": "fill", "OutputFormat": "JSON"},
+        "ConfigurationSpace": {"TuningParameters": [
+            {"Name": "V", "Type": "int", "Values": "[2**i for i in range(4)]", "Default": 2},
+            {"Name": "tile", "Type": "int", "Values": "[3]", "Default": [3]},
+        ]},
+        "KernelSpecification": {
+            "Language": "OpenCL", "KernelName": "fill", "KernelFile": "fill.cl", "CompilerOptions": ["-cl-mad-enable"],
+            "GlobalSizeType": "CUDA", "GlobalSize": {"X": "1"}, "LocalSize": {"X": "V", "Y": "1", "Z": "1"},
+            "ProblemSize": [100], "GridDivX": ["V", "tile"], "SharedMemory": 0, "Stream": null,
+            "Arguments": [
+                {"Name": "out", "Type": "int32", "MemoryType": "Vector", "Size": "ProblemSize[0] + max(tile) - 3", "FillType": "Constant", "FillValue": 0.0, "Output": 1},
+                {"Name": "step", "Type": "int32", "MemoryType": "Vector", "MemType": "Constant", "Size": 1, "FillType": "Constant", "FillValue": 3},
+                {"Name": "n", "Type": "int32", "MemoryType": "Scalar", "FillValue": 100},
+            ],
+            "ReferenceArguments": [{"Name": "right", "TargetName": "out", "FillType": "Generator", "DataSource": "3 * i"}],
+        },
+    })
+}
+
+fn run(project: &Project, file: &Value) -> Run {
+    project.write("fill.cl", KERNEL);
+    project.write("job.json", format!("{file:#}"));
+    project.run("job.json --margin 90")
+}
+
+#[test]
+fn search_budget_and_reference_are_honoured() {
+    let (project, mut file) = (Project::empty("t1"), file());
+    file["Search"] = json!({"Name": "brute_force"});
+    let order = |run: &Run| Value::from_iter(run.events("trial").iter().map(|trial| trial["config"]["V"].clone()));
+    let whole = run(&project, &file).succeeds().blames(4, "wrong", &["out[5] is 16, expected 15"]);
+    assert_eq!(order(&whole.says(&["ktune ignores `General`"])), json!([2, 1, 4, 8]));
+    for (kind, value, tried) in
+        [("ConfigurationCount", 3.0, json!([2, 1, 4])), ("ConfigurationFraction", 0.5, json!([2, 1]))]
+    {
+        file["Budget"] = json!([{"Type": kind, "BudgetValue": value}]);
+        assert_eq!(order(&run(&project, &file).succeeds()), tried);
+    }
+}
+
+#[test]
+fn what_cannot_be_honoured_is_named() {
+    let project = Project::empty("t1-mistakes");
+    for (key, value, code, phrases) in [
+        ("Device", json!({"Name": "no such card"}), 5, &["no such card"][..]),
+        ("Device", json!({"PlatformId": 0, "DeviceId": 9}), 5, &["opencl:9"]),
+        ("Language", json!("Vulkan"), 3, &["job.json:", "`Vulkan`", "`Language`"]),
+        ("KernelName", Value::Null, 3, &["needs `KernelName`"]),
+        ("ReferenceArguments", json!([{"TargetName": "otu"}]), 3, &["did you mean `out`?"]),
+    ] {
+        let mut file = file();
+        file["KernelSpecification"][key] = value;
+        run(&project, &file).fails(code, phrases);
+    }
+    let mut file = file();
+    file["Budgte"] = json!([]);
+    file["Search"] = json!({"Name": "pso", "Attributes": [{"Name": "popsiez", "Value": 2}]});
+    run(&project, &file).fails(3, &["`popsiez`", "`popsize`"]).says(&["job.json:", "did you mean `Budget`?"]);
+}

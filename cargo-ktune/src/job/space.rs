@@ -73,9 +73,7 @@ impl Declared {
 
     fn add_param(&mut self, name: &str, written: &Json, first: Option<&Json>) -> Result<(), String> {
         let long = match written {
-            Json::Object(_) => {
-                Long::deserialize(written).map_err(|cause| super::toml::suggesting(&cause.to_string()))?
-            }
+            Json::Object(_) => Long::deserialize(written).map_err(|cause| cause.to_string())?,
             _ => Long { values: written.clone(), when: None, default: None },
         };
         let list = values(&long.values, &self.names)?;

@@ -18,11 +18,22 @@ pub fn read(text: &str) -> Result<Spec, Mistake> {
         let cause = format!("`restrictions` is inside [{name}]; move it above the first table");
         return Err(Mistake::at(text, text.find("restrictions"), cause));
     }
-    toml::from_str(text).map_err(located)
+    misspelt_in_params(text).map_or_else(|| toml::from_str(text).map_err(located), Err)
+}
+
+/// A parameter's long form is read later, when its line is no longer known.
+fn misspelt_in_params(text: &str) -> Option<Mistake> {
+    const KEYS: [&str; 3] = ["values", "when", "default"];
+    let whole = toml::de::DeTable::parse(text).ok()?;
+    let params = whole.get_ref().get("params")?.get_ref().as_table()?;
+    let mut keys = params.values().filter_map(|param| param.get_ref().as_table()).flat_map(|long| long.keys());
+    let key = keys.find(|key| !KEYS.contains(&&**key.get_ref()))?;
+    let cause = format!("unknown key `{}`; {}", key.get_ref(), did_you_mean(key.get_ref(), KEYS));
+    Some(Mistake::at(text, Some(key.span().start), cause))
 }
 
 /// Serde's message, but for an unknown name with the likeliest one in place of them all.
-pub fn suggesting(message: &str) -> String {
+fn suggesting(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let kind = [("unknown field", "key"), ("unknown variant", "value")]
         .into_iter()

@@ -7,6 +7,7 @@ use crate::job::spec::{self, Compare, Fill, Memory};
 use crate::python::Value;
 use crate::space::Space;
 use serde_json::Value as Json;
+use std::cell::Cell;
 use std::collections::HashSet;
 
 pub struct Argument<'a> {
@@ -29,6 +30,8 @@ pub struct Surroundings<'a> {
     pub space: &'a Space,
     pub types: Types<'a>,
     pub is_fortran: bool,
+    /// The bytes that further arguments may take.
+    pub room: Cell<u64>,
 }
 
 impl<'a> Argument<'a> {
@@ -56,6 +59,9 @@ impl<'a> Argument<'a> {
         };
         (argument.least, argument.most) = argument.extremes(around)?;
         argument.refuse_nonsense(&fill)?;
+        if spec.memory != Memory::Local {
+            around.claim((argument.most * argument.ty.size()) as u64)?;
+        }
         match contents {
             Some(bytes) => argument.data = argument.fitted(&fill, bytes, argument.most)?,
             None if spec.memory == Memory::Local => {}
@@ -178,6 +184,13 @@ impl<'a> Argument<'a> {
 }
 
 impl Surroundings<'_> {
+    /// Before anything is allocated: the system would grant too much, and then kill a process.
+    fn claim(&self, bytes: u64) -> Result<(), String> {
+        let [needed, left] = [bytes, self.room.get()].map(indicatif::HumanBytes);
+        let cause = || format!("it needs {needed} of memory, and {left} are left for it; choose a smaller `size`");
+        self.room.get().checked_sub(bytes).map(|room| self.room.set(room)).ok_or_else(cause)
+    }
+
     fn file(&self, fill: &Fill) -> Result<Option<DataFile>, String> {
         fill.demand_one_source()?;
         let read =

@@ -43,8 +43,13 @@ impl<'a> Case<'a> {
         }
         let program = Program::new(job, &job.source, &spec.launch, &scope)?;
         let types = Types { structs: &spec.structs, is_opencl: job.source.dialect == Dialect::OpenCl };
-        let around =
-            Surroundings { scope: &scope, space: &space, types, is_fortran: job.source.dialect == Dialect::Fortran };
+        let around = Surroundings {
+            scope: &scope,
+            space: &space,
+            types,
+            is_fortran: job.source.dialect == Dialect::Fortran,
+            room: room_on(device).into(),
+        };
         let mut arguments = Vec::<Argument<'_>>::new();
         for (position, written) in spec.arguments.iter().enumerate() {
             if arguments.iter().any(|known| known.spec.name == written.name) {
@@ -113,4 +118,17 @@ impl<'a> Case<'a> {
             .filter(move |(place, param)| param.values.len() > 1 && !used.contains(place))
             .map(|(_, param)| param.name.as_str())
     }
+}
+
+/// The host keeps copies of the arguments too, to restore and compare them.
+fn room_on(device: &DeviceInfo) -> u64 {
+    const COPIES: u64 = 3;
+    let system = sysinfo::System::new_with_specifics(
+        sysinfo::RefreshKind::nothing().with_memory(sysinfo::MemoryRefreshKind::nothing().with_ram()),
+    );
+    [device.memory_bytes, system.map_or(0, |system| system.total_memory()) / COPIES]
+        .into_iter()
+        .filter(|&known| known > 0)
+        .min()
+        .unwrap_or(u64::MAX)
 }

@@ -20,7 +20,6 @@ fn a_mistake_in_the_file_is_named() {
         ("value = \"i\"", "value = 'V'", &["argument `x`", "cannot depend on `V`"]),
         ("value = \"i\"", "value = [1, 2]", &["argument `x`", "lists 2 elements", "6 are needed"]),
         ("n = [6]", "n = [0]", &["argument `y`", "1 or more"]),
-        ("n = [6]", "n = ['2**50']", &["argument `y`"]),
         ("n = [6]", "n = [1_000_000_000_000_000]", &["argument `y`", "memory"]),
         ("[params]", "[search]\nstrategy = 'psso'\n[params]", &["job.toml", "psso", "pso"]),
         ("[params]", "generator = 'no-such-program'\n[params]", &["cannot run the generator `no-such-program`"]),

@@ -1,6 +1,6 @@
 //! Tunes `crates/cuda` on a real NVIDIA GPU, from its archive. Without a GPU each test says that it was skipped.
 //!
-//! `scripts/gpu-bundle` packs this binary for machines with no cargo, and sets `KTUNE_CUDA_ARCHIVE` there.
+//! `scripts/gpu-bundle` packs this binary for machines with no cargo, and sets `KTUNE_CUDA_ARCHIVE` and `KTUNE_JOBS` there.
 
 use ktune_tests::{Run, cli, repository};
 use std::io::Write;
@@ -25,13 +25,18 @@ fn unpacked_archive() -> Option<PathBuf> {
     Some(folder.join("ktune-archive"))
 }
 
-fn tune(site: &str, args: &str) -> Option<Run> {
+fn archive_for(what: &str) -> Option<&'static PathBuf> {
     static ARCHIVE: OnceLock<Option<PathBuf>> = OnceLock::new();
-    let Some(archive) = ARCHIVE.get_or_init(unpacked_archive) else {
+    let archive = ARCHIVE.get_or_init(unpacked_archive).as_ref();
+    if archive.is_none() {
         // Past the harness's capture, so that it shows in every run.
-        let _ = writeln!(std::io::stderr(), "skipped: tuning `{site}` needs an NVIDIA GPU");
-        return None;
-    };
+        let _ = writeln!(std::io::stderr(), "skipped: tuning `{what}` needs an NVIDIA GPU");
+    }
+    archive
+}
+
+fn tune(site: &str, args: &str) -> Option<Run> {
+    let archive = archive_for(site)?;
     let _ = std::fs::remove_file(archive.join(format!("ktune-results/cuda-sites/{site}.toml")));
     let mut command = Command::new(archive.join("tune"));
     command.current_dir(archive).args([site, "--fresh", "--message-format", "json"]).args(args.split_whitespace());
@@ -84,4 +89,17 @@ fn a_time_counts_every_launch_and_no_host_gap() {
 fn a_body_that_waits_is_timed_without_the_gate() {
     let Some(run) = tune("waiting", "") else { return };
     assert_eq!(run.says(&["waits for the device"]).winner(), 500);
+}
+
+#[test]
+fn the_example_jobs_tune() {
+    let Some(archive) = archive_for("examples/jobs") else { return };
+    let jobs = std::env::var_os("KTUNE_JOBS").map_or_else(|| repository().join("examples/jobs"), PathBuf::from);
+    for job in ["cuda.toml", "texture.toml", "nvcc_host.toml"] {
+        let mut command = Command::new(archive.join("cargo-ktune"));
+        command.current_dir(archive).arg("run").arg(jobs.join(job));
+        let run = Run::of(command.args(["--fresh", "--max-evals", "9", "--message-format", "json"])).succeeds();
+        let trials = run.events("trial");
+        assert!(trials.len() >= 3 && trials.iter().all(|trial| trial["status"] == "ok"), "{run}");
+    }
 }

@@ -55,6 +55,9 @@ pub fn run(mut args: JobArgs, shell: &Shell) -> Result {
     }
     let files =
         args.emit.iter().zip(formats).map(|(path, format)| (path.clone(), format.text(&results, &report.default)));
+    for folder in args.emit.iter().filter_map(|path| path.parent()) {
+        std::fs::create_dir_all(folder).doing("create", folder)?;
+    }
     replace_files(files.collect())?.iter().for_each(|path| shell.status("Wrote", shown(path)));
     let next = if args.emit.is_empty() { "; `--emit` writes the winners as a C header, Rust or JSON" } else { "" };
     shell.status("Finished", format_args!("{} in {:.1}s{next}", site.name, started.elapsed().as_secs_f64()));
@@ -67,7 +70,8 @@ fn flags_of(search: &Search) -> Result<TuneArgs, String> {
     fields.retain(|name, value| name != "options" && !value.is_null());
     let flags = fields.iter().map(|(name, value)| format!("--{}={}", name.replace('_', "-"), plain(value)));
     let options = search.options.iter().map(|(name, value)| format!("--strategy-option={name}={}", plain(value)));
-    TuneArgs::parse(flags.chain(options)).map_err(|cause| format!("the search's settings: {cause}"))
+    let checked = |args: TuneArgs| args.options().map(|_| args).map_err(|error| error.message);
+    TuneArgs::parse(flags.chain(options)).and_then(checked).map_err(|cause| format!("the search's settings: {cause}"))
 }
 
 /// `pairs` as values, if `known` has their names.

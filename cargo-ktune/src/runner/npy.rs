@@ -38,14 +38,19 @@ impl Array {
         if header.order() == Order::C {
             shape.reverse();
         }
-        let bytes = file.split_off(file.len() - rest.len());
+        let (mut bytes, mut numbers) = (file.split_off(file.len() - rest.len()), Vec::new());
+        if !bytes.is_empty() {
+            leaves(&header.dtype(), 0, &mut numbers);
+        }
+        for ((start, _, size), _) in numbers.into_iter().filter(|(_, is_foreign)| *is_foreign) {
+            bytes.chunks_exact_mut(item).for_each(|element| element[start..start + size].reverse());
+        }
         Ok(Self { dtype: header.dtype(), shape, is_transposed, bytes })
     }
 
     /// As a job would name it.
     pub fn type_name(&self) -> String {
         let DType::Plain(plain) = &self.dtype else { return self.dtype.descr() };
-        let order = if plain.endianness() == Endianness::Big { "big-endian " } else { "" };
         let kinds = [
             (TypeChar::Float, "float"),
             (TypeChar::Int, "int"),
@@ -53,7 +58,7 @@ impl Array {
             (TypeChar::Complex, "complex"),
         ];
         match kinds.iter().find(|(kind, _)| *kind == plain.type_char()) {
-            Some((_, kind)) => format!("{order}{kind}{}", 8 * plain.size_field()),
+            Some((_, kind)) => format!("{kind}{}", 8 * plain.size_field()),
             None if plain.type_char() == TypeChar::Bool => "bool".to_owned(),
             None => self.dtype.descr(),
         }
@@ -65,10 +70,12 @@ impl Array {
         let wanted: Vec<_> = ty.layout.fields.iter().map(leaf).collect();
         let is_dense = ty.lane().is_some_and(|Lane { size, .. }| size * wanted.len() == ty.size());
         let is_like_first = |(_, kind, size): &Leaf| (*kind, *size) == (wanted[0].1, wanted[0].2);
-        item <= ty.size().max(16)
-            && leaves(&self.dtype, 0, &mut found)
-            && ((found == wanted && item == ty.size())
-                || (is_dense && found.len() * wanted[0].2 == item && found.iter().chain(&wanted).all(is_like_first)))
+        if item <= ty.size().max(16) {
+            leaves(&self.dtype, 0, &mut found);
+        }
+        let found: Vec<_> = found.into_iter().map(|(leaf, _)| leaf).collect();
+        (found == wanted && item == ty.size())
+            || (is_dense && found.len() * wanted[0].2 == item && found.iter().chain(&wanted).all(is_like_first))
     }
 }
 
@@ -83,30 +90,31 @@ fn leaf(field: &Field) -> Leaf {
     (field.bytes.start, kind, field.bytes.len())
 }
 
-/// Returns whether the bytes are in this machine's order.
-fn leaves(dtype: &DType, start: usize, found: &mut Vec<Leaf>) -> bool {
+/// Each number, and whether its bytes are in another order than this machine's.
+fn leaves(dtype: &DType, start: usize, found: &mut Vec<(Leaf, bool)>) {
     let size = |dtype: &DType| dtype.num_bytes().unwrap_or(0);
     match dtype {
+        _ if size(dtype) == 0 => {}
         DType::Plain(plain) => {
+            let is_foreign = ![Endianness::of_machine(), Endianness::Irrelevant].contains(&plain.endianness());
             let half = size(dtype) / 2;
             match plain.type_char() {
                 TypeChar::RawData => {}
                 TypeChar::Complex => {
-                    found.extend([(start, TypeChar::Float, half), (start + half, TypeChar::Float, half)])
+                    found.extend([start, start + half].map(|at| ((at, TypeChar::Float, half), is_foreign)))
                 }
-                kind => found.push((start, kind, size(dtype))),
+                kind => found.push(((start, kind, size(dtype)), is_foreign)),
             }
-            [Endianness::of_machine(), Endianness::Irrelevant].contains(&plain.endianness())
         }
         DType::Array(count, item) => {
-            size(item) > 0 && (0..*count as usize).all(|index| leaves(item, start + index * size(item), found))
+            (0..*count as usize).for_each(|index| leaves(item, start + index * size(item), found))
         }
         DType::Record(members) => {
             let mut next = start;
-            members.iter().all(|member| {
+            for member in members {
+                leaves(&member.dtype, next, found);
                 next += size(&member.dtype);
-                leaves(&member.dtype, next - size(&member.dtype), found)
-            })
+            }
         }
     }
 }

@@ -85,7 +85,11 @@ impl Types<'_> {
             return Ok(Type { in_c: name.to_owned(), is_struct: true, ..joined });
         }
         Type::number(name).or_else(|| self.vector(name)).ok_or_else(|| {
-            let known = NUMBERS.iter().map(|(names, ..)| names[0]).chain(self.structs.keys().map(String::as_str));
+            let nearest = |names: &[&'static str]| {
+                names.iter().copied().min_by_key(|known| strsim::damerau_levenshtein(name, known).min(3))
+            };
+            let known =
+                NUMBERS.iter().filter_map(|(names, ..)| nearest(names)).chain(self.structs.keys().map(String::as_str));
             format!("unknown type `{name}`; {}", did_you_mean(name, known))
         })
     }

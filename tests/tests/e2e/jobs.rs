@@ -20,7 +20,7 @@ fn a_job_is_supervised_checked_and_resumed() {
     let args = "job.toml --strategy brute_force --timeout 1s";
     let run = (project.run(args).succeeds())
         .blames(4, "crash", &["SIGSEGV"])
-        .blames(5, "timeout", &["1s"])
+        .blames(5, "timeout", &["`--timeout` allows more"])
         .blames(6, "compile-error", &["scale.c:6", "six is not supported"])
         .blames(7, "wrong", &["y[2] is 0.0", "4.0"])
         .blames(8, "wrong", &["past the end", "`y`"])

@@ -118,7 +118,7 @@ impl Rig for OpenCl {
     }
 
     fn texture(&self, argument: &Argument<'_>, shape: &[usize]) -> Result<Box<dyn Texture>> {
-        opencl_image::new(&self.queue, argument, shape)
+        opencl_image::new(&self.queue, self.lab(), argument, shape)
     }
 
     fn load(&self, _: &Source, unit: &Unit, artifact: Option<&[u8]>, _: &[&Argument<'_>]) -> Result<Rc<dyn Kernel>> {

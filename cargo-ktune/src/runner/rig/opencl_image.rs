@@ -3,18 +3,20 @@
 use super::Texture;
 use crate::job::spec::{Address, Filter, Memory};
 use crate::runner::argument::Argument;
-use ktune::__private::tuning::{Region, Scalar};
+use ktune::__private::tuning::{Lab, Region, Scalar};
 use ktune::Result;
 use opencl3::command_queue::{self as raw, CommandQueue};
 use opencl3::error_codes::ClError;
 use opencl3::event::Event;
 use opencl3::memory::{self as cl, ClMem, Image, Sampler, cl_image_desc, cl_image_format};
-use opencl3::types::cl_mem;
+use opencl3::types::CL_BLOCKING;
 use std::ptr::{null, null_mut};
 use std::rc::Rc;
+use std::sync::Arc;
 
 struct Picture {
     queue: Rc<CommandQueue>,
+    lab: Arc<dyn Lab>,
     image: Image,
     extent: [usize; 3],
 }
@@ -35,7 +37,12 @@ fn format(argument: &Argument<'_>) -> Option<cl_image_format> {
     Some(cl_image_format { image_channel_order: order, image_channel_data_type: kind })
 }
 
-pub fn new(queue: &Rc<CommandQueue>, argument: &Argument<'_>, shape: &[usize]) -> Result<Box<dyn Texture>> {
+pub fn new(
+    queue: &Rc<CommandQueue>,
+    lab: Arc<dyn Lab>,
+    argument: &Argument<'_>,
+    shape: &[usize],
+) -> Result<Box<dyn Texture>> {
     // Borrowed from the queue, so it must not be released.
     let (spec, context) = (
         argument.spec,
@@ -72,7 +79,7 @@ pub fn new(queue: &Rc<CommandQueue>, argument: &Argument<'_>, shape: &[usize]) -
             null_mut(),
         )?
     };
-    Ok(Box::new(Picture { queue: queue.clone(), image, extent }))
+    Ok(Box::new(Picture { queue: queue.clone(), lab, image, extent }))
 }
 
 impl Texture for Picture {
@@ -80,17 +87,21 @@ impl Texture for Picture {
         self.image.get() as u64
     }
 
+    // Both go through the host: PoCL crashes on a copy between an image and a sub-buffer.
     fn fill_from(&self, buffer: Region) -> Result {
-        let (queue, from, origin) = (self.queue.get(), buffer.handle as cl_mem, [0; 3]);
-        // SAFETY: the buffer is live, and as large as the image.
+        let (mut bytes, origin) = (vec![0u8; buffer.len], [0; 3]);
+        self.lab.read(buffer, &mut bytes)?;
+        // SAFETY: the bytes are as many as the image's, and the call blocks.
         let event = unsafe {
-            raw::enqueue_copy_buffer_to_image(
-                queue,
-                from,
+            raw::enqueue_write_image(
+                self.queue.get(),
                 self.image.get(),
-                0,
+                CL_BLOCKING,
                 origin.as_ptr(),
                 self.extent.as_ptr(),
+                0,
+                0,
+                bytes.as_mut_ptr().cast(),
                 0,
                 null(),
             )
@@ -99,21 +110,24 @@ impl Texture for Picture {
     }
 
     fn copy_to(&self, buffer: Region) -> Result {
-        let (queue, to, origin) = (self.queue.get(), buffer.handle as cl_mem, [0; 3]);
-        // SAFETY: the buffer is live, and as large as the image.
+        let (mut bytes, origin) = (vec![0u8; buffer.len], [0; 3]);
+        // SAFETY: the bytes are as many as the image's, and the call blocks.
         let event = unsafe {
-            raw::enqueue_copy_image_to_buffer(
-                queue,
+            raw::enqueue_read_image(
+                self.queue.get(),
                 self.image.get(),
-                to,
+                CL_BLOCKING,
                 origin.as_ptr(),
                 self.extent.as_ptr(),
                 0,
                 0,
+                bytes.as_mut_ptr().cast(),
+                0,
                 null(),
             )
         };
-        Ok(event.map(Event::new).map(drop).map_err(ClError)?)
+        event.map(Event::new).map_err(ClError)?;
+        self.lab.write(&bytes, buffer)
     }
 }
 

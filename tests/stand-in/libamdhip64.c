@@ -23,7 +23,9 @@ static void *gate_argument;
 
 hipError_t hipInit(unsigned flags) { return hipSuccess; }
 hipError_t hipRuntimeGetVersion(int *version) { return *version = 50200000, hipSuccess; }
-const char *hipGetErrorName(hipError_t error) { return error == hipErrorIllegalAddress ? "hipErrorIllegalAddress" : "refused"; }
+const char *hipGetErrorName(hipError_t error) {
+    return error == hipErrorIllegalAddress ? "hipErrorIllegalAddress" : "hipErrorInvalidValue";
+}
 
 hipError_t hipGetDeviceCount(int *count) { return *count = 1, hipSuccess; }
 hipError_t hipSetDevice(int device) { return hipSuccess; }

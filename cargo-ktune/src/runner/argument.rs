@@ -66,7 +66,10 @@ impl<'a> Argument<'a> {
             Some(bytes) => argument.data = argument.fitted(&fill, bytes, argument.most)?,
             None if spec.memory == Memory::Local => {}
             None if argument.is_scalar() && !fill.is_random() => {
-                argument.numbers = Some(data::per_number(scope, "`value`", &argument.ty, &fill.value)?)
+                argument.numbers = Some(data::per_number(scope, "`value`", &argument.ty, &fill.value)?);
+                if argument.params().next().is_none() {
+                    argument.bytes(&[])?;
+                }
             }
             None => argument.data = data::generate(scope, &fill, &argument.ty, argument.most, position as u64)?,
         }

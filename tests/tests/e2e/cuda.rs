@@ -113,6 +113,7 @@ fn a_missing_device_library_or_symbol_is_no_candidates_fault() {
     project.ktune("").fails(5, &["cuEventRecord", "update the driver"]);
     Run::of(project.ktune_command("").env("STAND_IN_HAS_NO_DEVICE", "1"))
         .fails(5, &["no CUDA device", "NO_DEVICE", "nvidia-smi"]);
+    project = project.with_stand_in("libcuda", &[]);
     if !Path::new("/usr/local/cuda").exists() && !Path::new("/opt/cuda").exists() {
         Run::of(project.ktune_command("").env("CUDA_HOME", "scratch"))
             .fails(5, &["cannot use NVRTC", "libnvrtc.so", "set CUDA_HOME"]);

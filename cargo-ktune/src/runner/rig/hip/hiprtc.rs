@@ -13,6 +13,16 @@ pub fn version() -> Result<String> {
     Ok(format!("hiprtc {major}.{minor}"))
 }
 
+/// The entry with values in place of the parameters: old versions look it up by its text.
+fn spelt_out(unit: &Unit) -> String {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let spell = |piece: &str| {
+        let (word, rest) = piece.split_at(piece.find(|c| !is_in_word(c)).unwrap_or(piece.len()));
+        unit.defines.iter().find(|(name, _)| name == word).map_or(word, |(_, value)| value).to_owned() + rest
+    };
+    unit.entry.split_inclusive(|c| !is_in_word(c)).map(spell).collect()
+}
+
 pub fn compile(unit: &Unit, target: &str) -> Result<Vec<u8>> {
     let (rtc, in_c) = (Hiprtc::get()?, |text: &str| CString::new(text).map_err(Error::new));
     let own = ["-O3".to_owned(), format!("--offload-arch={target}")];
@@ -22,7 +32,7 @@ pub fn compile(unit: &Unit, target: &str) -> Result<Vec<u8>> {
     let is_runtime = |line: &str| line.trim_start().starts_with('#') && line.contains("hip/hip_runtime.h");
     let source: String =
         unit.text().lines().flat_map(|line| [if is_runtime(line) { "" } else { line }, "\n"]).collect();
-    let (source, entry, mut program) = (in_c(&source)?, in_c(&unit.entry)?, null_mut());
+    let (source, entry, mut program) = (in_c(&source)?, in_c(&spelt_out(unit))?, null_mut());
     // SAFETY: the strings outlive the program, which is destroyed last; each buffer has the size that hiprtc reports.
     unsafe {
         if (rtc.hiprtcCreateProgram)(&mut program, source.as_ptr(), c"kernel.hip".as_ptr(), 0, null(), null()) != 0 {
@@ -38,9 +48,11 @@ pub fn compile(unit: &Unit, target: &str) -> Result<Vec<u8>> {
         };
         let mut symbol = null();
         let is_compiled = (rtc.hiprtcAddNameExpression)(program, entry.as_ptr()) == 0
-            && (rtc.hiprtcCompileProgram)(program, options.len() as c_int, options.as_ptr()) == 0
-            && (rtc.hiprtcGetLoweredName)(program, entry.as_ptr(), &mut symbol) == 0;
+            && (rtc.hiprtcCompileProgram)(program, options.len() as c_int, options.as_ptr()) == 0;
         let compiled = match is_compiled {
+            true if (rtc.hiprtcGetLoweredName)(program, entry.as_ptr(), &mut symbol) != 0 => Err(unit.failed_to_compile(
+                "hiprtc cannot find the entry; in old versions, a template's arguments must be types, numbers or parameters, with no arithmetic",
+            )),
             true => Ok(join_artifact(
                 &CStr::from_ptr(symbol).to_string_lossy(),
                 &fetch(rtc.hiprtcGetCodeSize, rtc.hiprtcGetCode),

@@ -2,6 +2,7 @@
 
 mod element;
 mod runtime_path;
+mod shapes_file;
 mod tunable;
 mod workload;
 

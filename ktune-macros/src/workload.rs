@@ -2,7 +2,8 @@
 
 use ktune_syntax::workload::{TEST_PREFIX, Workload};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, ItemFn, Pat, PatType, Result};
 
@@ -11,40 +12,69 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let function: ItemFn =
         syn::parse2(item).map_err(|error| Error::new(error.span(), "`#[workload]` goes on a function"))?;
     let arguments = case_arguments(&function)?;
-    if let Some(case) = workload.cases.iter().find(|case| !arguments.iter().any(|(name, _)| **name == case.ident)) {
-        let message = format!("add an argument for this case, such as `{}: usize`", case.ident);
-        return Err(Error::new(case.ident.span(), message));
+    let listed = || workload.axes.iter().flat_map(|axis| &axis.names);
+    if let Some(name) = listed().find(|name| !arguments.iter().any(|(argument, _)| argument == name)) {
+        return Err(Error::new(name.span(), format!("add an argument for this case, such as `{name}: usize`")));
+    }
+    if let Some((name, _)) = arguments.iter().find(|(argument, _)| !listed().any(|name| name == *argument)) {
+        return Err(Error::new(
+            name.span(),
+            format!("give `{name}` its values, as in `#[workload(cases({name} = [1024, 4096]))]`"),
+        ));
     }
 
     let glue = crate::runtime_path::glue();
     let local = |name: &str| Ident::new(name, Span::mixed_site());
-    let (tuner, picks) = (local("tuner"), local("picks"));
-    let (mut lists, mut axes, mut values) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, (name, argument)) in arguments.iter().enumerate() {
-        let Some(case) = workload.cases.iter().find(|case| case.ident == **name) else {
-            return Err(Error::new(
-                name.span(),
-                format!("give `{name}` its values, as in `#[workload(cases({name} = [1024, 4096]))]`"),
-            ));
+    let (tuner, case, item) = (local("tuner"), local("case"), local("item"));
+    let (mut lists, mut axes, mut bindings, mut weights) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    // In the order of the arguments, so that the last varies fastest.
+    let mut ordered: Vec<_> = workload.axes.iter().collect();
+    ordered.sort_by_key(|axis| arguments.iter().position(|(name, _)| axis.names.contains(name)));
+    for (index, axis) in ordered.into_iter().enumerate() {
+        let type_of =
+            |name: &Ident| arguments.iter().find(|(known, _)| *known == name).map(|(_, argument)| &*argument.ty);
+        let (list, types) = (local(&format!("list{index}")), axis.names.iter().filter_map(type_of).collect::<Vec<_>>());
+        let values = match axis.file() {
+            Some(file) => {
+                let (values, listed_weights) = crate::shapes_file::expand(file, &axis.names, &types);
+                weights.push(quote!(#listed_weights[#case.picks[#index]]));
+                values
+            }
+            None => axis.values.to_token_stream(),
         };
-        let (list, ty, expr, label) = (local(&format!("list{index}")), &argument.ty, &case.expr, case.name());
-        lists.push(quote_spanned!(expr.span()=> let #list = #glue::case_values::<#ty>(#expr);));
-        axes.push(quote!(#glue::Axis::new(#label, &#list)));
-        values.push(quote!(::core::clone::Clone::clone(&#list[#picks[#index]])));
+        lists.push(quote_spanned!(axis.values.span()=> let #list = #glue::case_values::<(#(#types),*)>(#values);));
+        let fields: Vec<_> =
+            (0..types.len()).map(syn::Index::from).map(|place| (types.len() > 1).then(|| quote!(.#place))).collect();
+        let labels: Vec<_> = axis.names.iter().map(|name| name.unraw().to_string()).collect();
+        axes.push(quote!(#glue::Axis {
+            names: &[#(#labels),*],
+            values: #list.iter().map(|#item| ::std::vec![#(::std::format!("{:?}", #item #fields)),*]).collect(),
+        }));
+        let names = &axis.names;
+        bindings.push(
+            quote!(#(let #names = (&#glue::Given(#case, #labels, &#list[#case.picks[#index]] #fields)).value()?;)*),
+        );
     }
-    let name = &function.sig.ident;
-    let test = format_ident!("{TEST_PREFIX}{}", name);
-    let call = quote_spanned!(function.sig.span()=> #glue::Outcome::into_result(#name(#tuner, #(#values),*)));
+    weights.extend(workload.weight.iter().map(|weight| quote_spanned!(weight.span()=> ((#weight) as f64))));
+    let (name, values) = (&function.sig.ident, arguments.iter().map(|(name, _)| name));
+    let (test, body) = (format_ident!("{TEST_PREFIX}{}", name), local("body"));
+    let call = quote_spanned!(function.sig.span()=> #glue::Outcome::into_result(#body(#tuner, #(#values),*)));
     Ok(quote! {
         #[cfg(test)]
         #function
 
         #[test]
         #[ignore = "a workload: `cargo ktune` runs it"]
-        #[allow(non_snake_case)]
+        #[allow(non_snake_case, unused_imports, unused_parens, unused_variables, clippy::all, clippy::pedantic)]
         fn #test() {
+            use #glue::{GivenInteger as _, GivenOther as _};
+            let #body = #name;
             #(#lists)*
-            #glue::run_workload(&[#(#axes),*], &|#tuner, #picks| { let _ = #picks; #call });
+            #glue::run_workload(
+                &[#(#axes),*],
+                &|#case| { #(#bindings)* ::core::result::Result::Ok(1.0 #(* #weights)*) },
+                &|#tuner, #case| { #(#bindings)* #call },
+            );
         }
     })
 }

@@ -22,6 +22,8 @@ pub enum Cause {
     Input,
     /// A missing driver, library or device.
     Environment,
+    /// A define names a type that the device lacks.
+    Unsupported,
     Other,
 }
 

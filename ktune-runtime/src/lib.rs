@@ -48,7 +48,7 @@ mod worker;
 pub use backend::{Device, Host};
 pub use dispatch::{Choice, KernelHandle, LauncherHandle, Override, Step, explain};
 pub use error::{Error, Result};
-pub use tuner::{Element, Number, Outputs, Tuner, Tuning};
+pub use tuner::{Element, Number, Outputs, Sizes, Tuner, Tuning, log_spaced, log_uniform};
 
 /// Marks a function or method as a site: something whose parameters `cargo ktune` chooses.
 ///
@@ -59,14 +59,16 @@ pub use tuner::{Element, Number, Outputs, Tuner, Tuning};
 /// | `params([const] NAME [: Type] = values)` | A local in the body and a define in the kernels. The first value is the default. With `if condition` after the values, it keeps that value where the condition is false. |
 /// | `require(expr, ..)` | Conditions over parameters, arguments and `DEVICE.max_threads`, `.shared_bytes`, `.warp_size` and `.compute_units`. They hold while tuning and at every call. |
 /// | `key(arg, name = expr)` | The integers that the best choice depends on. |
-/// | `defines(NAME = expr)` | Untuned defines, such as the element type. Each value is tuned on its own. |
+/// | `defines(NAME = expr)` | Untuned defines, such as the element type. Each value is tuned on its own. One that repeats a key's expression specialises the kernels for each shape. |
+/// | `features(expr, ..)` | Arithmetic on keys and parameters that helps to predict times, such as `n.div_ceil(BLOCK)`. |
 /// | `name = ".."` | The site's name; by default the function's. |
 pub use ktune_macros::tunable;
 
 /// Marks a function that makes inputs and calls sites, for `cargo ktune` to drive.
 ///
 /// Its first argument is the [`Tuner`]. `cases(a = [..], b = [..])` gives values to the others, and
-/// the workload runs once for each combination. Like a test, it exists only under `cfg(test)`.
+/// the workload runs once for each combination. `(a, b) = ..` takes tuples, as from [`log_uniform`] or
+/// `csv("shapes.csv")`, and `weight = expr` says how much a case counts. Like a test, it exists only under `cfg(test)`.
 pub use ktune_macros::workload;
 
 /// Makes a `#[repr(C)]` struct of numbers an [`trait@Element`].
@@ -87,9 +89,11 @@ pub mod __private {
     pub use crate::backend::{AsDevice, DeviceLimits, Host};
     pub use crate::dispatch::{Define, Key, Returns, ReturnsError, ReturnsOther, Slot, enter};
     pub use crate::site::{
-        Ahead, Clause, Code, Failed, KernelSource, Kind, Param, Prebuilt, Site, TunedDevice, Winner,
+        Ahead, Clause, Code, Failed, KernelSource, Kind, Model, Param, Prebuilt, Site, Table, TunedDevice, Winner,
     };
-    pub use crate::tuner::{Axis, Element, Layout, Outcome, Random, case_values, run_workload};
+    pub use crate::tuner::{
+        Axis, Case, Element, Given, GivenInteger, GivenOther, Layout, Outcome, Random, case_values, run_workload,
+    };
 
     #[cfg(feature = "tuning")]
     pub mod tuning {

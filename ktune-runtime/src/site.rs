@@ -5,6 +5,7 @@
 
 use crate::backend::Unit;
 use crate::dispatch::Slot;
+use std::cmp::Ordering;
 use std::ops::ControlFlow;
 
 /// Tests one clause of `require` on one configuration, with the call's own arguments.
@@ -17,6 +18,9 @@ pub struct Site {
     pub clauses: &'static [Clause],
     pub key: &'static [&'static str],
     pub defines: &'static [&'static str],
+    /// The defines that repeat a key, and its place.
+    pub shape_defines: &'static [(&'static str, usize)],
+    pub features: &'static [&'static str],
     pub kernels: &'static [KernelSource],
     /// The combinations of `const` parameters that this build holds code for, ascending.
     pub compiled: &'static [u64],
@@ -93,6 +97,24 @@ pub struct TunedDevice {
     pub vendor: &'static str,
     pub winners: &'static [Winner],
     pub failed: &'static [Failed],
+    pub models: &'static [Model],
+    pub tables: &'static [Table],
+}
+
+pub struct Model {
+    pub defines: &'static [&'static str],
+    pub portfolio: &'static [u64],
+    /// The portfolio's configurations for a key, the best first.
+    pub choose: fn(&[i64]) -> &'static [u64],
+}
+
+pub struct Table {
+    pub defines: &'static [&'static str],
+    pub configs: &'static [u64],
+    /// Sorted by key. Each is the key's values, then twice a place in `configs`, plus one if it was measured.
+    pub rows: &'static [u8],
+    /// Of each of those numbers, which have their highest byte first.
+    pub width: usize,
 }
 
 pub struct Winner {
@@ -116,6 +138,29 @@ impl Kind {
             (Self::F64, Ok(number)) => format!("{number:?}"),
             _ => value.to_owned(),
         }
+    }
+}
+
+impl Table {
+    /// The configuration for `key`, and whether it was measured.
+    pub(crate) fn find(&self, key: &[i64]) -> Option<(u64, bool)> {
+        let stride = (key.len() + 1) * self.width;
+        let numbers = |row: usize| {
+            let cells = self.rows[row * stride..][..stride].chunks_exact(self.width);
+            cells.map(|bytes| bytes.iter().fold(0, |number, &byte| number << 8 | i64::from(byte)))
+        };
+        let mut rows = 0..self.rows.len() / stride;
+        while !rows.is_empty() {
+            let middle = rows.start.midpoint(rows.end);
+            match numbers(middle).take(key.len()).cmp(key.iter().copied()) {
+                Ordering::Less => rows.start = middle + 1,
+                Ordering::Greater => rows.end = middle,
+                Ordering::Equal => {
+                    return numbers(middle).next_back().map(|last| (self.configs[last as usize / 2], last % 2 == 1));
+                }
+            }
+        }
+        None
     }
 }
 
@@ -209,15 +254,16 @@ impl Site {
     }
 
     /// What the compiler is given for one kernel in one configuration.
-    pub(crate) fn unit(&self, kernel: usize, defines: &[String], config: u64) -> Unit {
+    pub(crate) fn unit(&self, kernel: usize, defines: &[String], key: &[i64], config: u64) -> Unit {
         let untuned = self.defines.iter().zip(defines).map(|(name, value)| (name.to_string(), value.clone()));
+        let shape = self.shape_defines.iter().map(|&(name, place)| (name.to_owned(), key[place].to_string()));
         let tuned = self.params_of(kernel).map(|param| (param.name.to_owned(), param.kind.define(param.value(config))));
         let kernel = &self.kernels[kernel];
         Unit {
             path: kernel.path.to_owned(),
             entry: kernel.entry.to_owned(),
             options: kernel.options.iter().map(ToString::to_string).collect(),
-            defines: untuned.chain(tuned).collect(),
+            defines: untuned.chain(shape).chain(tuned).collect(),
             source: kernel.source.to_owned(),
             #[cfg(feature = "tuning")]
             tool: kernel

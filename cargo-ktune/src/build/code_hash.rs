@@ -4,7 +4,7 @@
 
 use super::cargo::Built;
 use crate::digest;
-use crate::discover::{Workspace, code_without_value_lists};
+use crate::discover::{Inventory, Workspace, code_without_value_lists};
 use crate::error::Result;
 use cargo_metadata::{Artifact, PackageId};
 use ktune_syntax::kernel_source::read_text;
@@ -12,16 +12,24 @@ use ktune_syntax::marker::Marker;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-pub fn of<'a>(workspace: &Workspace, built: &Built<'_>, markers: impl Iterator<Item = &'a Marker>) -> Result<String> {
+pub fn of<'a>(
+    workspace: &Workspace,
+    inventory: &Inventory,
+    built: &Built<'_>,
+    markers: impl Iterator<Item = &'a Marker>,
+) -> Result<String> {
     let is_local = |id: &PackageId| id.repr.starts_with("path+");
     // Each trial's key has its own site's kernels, so one site's edit need not cost another its trials.
     let kernels: BTreeSet<PathBuf> = markers
         .filter_map(|marker| Some((workspace.packages.iter().find(|package| package.name == marker.package)?, marker)))
         .flat_map(|(package, marker)| marker.files.iter().map(|file| package.root.join(file)))
         .collect();
+    let shapes: BTreeSet<_> = workspace.packages.iter().flat_map(|package| inventory.shapes_files(package)).collect();
     let sources = built.artifacts.iter().filter(|artifact| is_local(&artifact.package_id)).flat_map(read_by_rustc);
-    let mut files: BTreeSet<_> =
-        sources.map(|file| workspace.root.join(file)).filter(|file| !kernels.contains(file)).collect();
+    let mut files: BTreeSet<_> = sources
+        .map(|file| workspace.root.join(file))
+        .filter(|file| !kernels.contains(file) && !shapes.contains(file))
+        .collect();
     for script in built.scripts.iter().filter(|script| is_local(&script.package_id)) {
         let made = script.out_dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         files.extend(made.filter(|file| file.extension().is_some_and(|kind| kind == "a" || kind == "so")));

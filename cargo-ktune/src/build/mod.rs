@@ -2,12 +2,14 @@
 
 pub mod archive;
 mod cargo;
+pub mod cases;
 mod code_hash;
 mod executable;
 
-use crate::cli::CargoArgs;
+use crate::cli::{CargoArgs, RunArgs};
 use crate::discover::{Inventory, Origin, Package, Place, Workspace, same_name_error};
 use crate::error::{Exit, Result};
+use crate::evaluate::Case;
 use crate::store::Store;
 use crate::ui::Shell;
 use executable::Executable;
@@ -15,8 +17,9 @@ use ktune_syntax::marker::Marker;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub sites: Vec<PlannedSite>,
     pub workloads: Vec<Workload>,
@@ -26,7 +29,7 @@ pub struct Plan {
     pub work_folder: PathBuf,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PlannedSite {
     pub package: String,
     pub name: String,
@@ -50,6 +53,9 @@ pub struct Workload {
     pub library_folders: Vec<PathBuf>,
     #[serde(skip)]
     pub job: Option<JobWorker>,
+    /// In place of its own.
+    #[serde(skip)]
+    pub cases: Option<Arc<[Case]>>,
 }
 
 /// What makes this program itself the worker, for a job file.
@@ -69,11 +75,13 @@ impl Workload {
 
 impl Plan {
     /// From the archive that the command line names, or else by building the workspace.
-    pub fn obtain(args: &CargoArgs, shell: &Shell) -> Result<Self> {
-        match &args.from_archive {
-            Some(folder) => archive::open(folder, args),
-            None => Self::build(&Workspace::load(args)?, args, shell),
-        }
+    pub fn obtain(args: &CargoArgs, run: &RunArgs, shell: &Shell) -> Result<Self> {
+        let mut plan = match &args.from_archive {
+            Some(folder) => archive::open(folder, args)?,
+            None => Self::build(&Workspace::load(args)?, args, shell)?,
+        };
+        run.selection.cases.iter().try_for_each(|path| plan.take_cases_from(path, shell))?;
+        Ok(plan)
     }
 
     pub fn build(workspace: &Workspace, args: &CargoArgs, shell: &Shell) -> Result<Self> {
@@ -97,6 +105,7 @@ impl Plan {
                     working_folder: package.root.clone(),
                     library_folders: built.library_folders.clone(),
                     job: None,
+                    cases: None,
                 }
             }));
         }
@@ -110,7 +119,7 @@ impl Plan {
             let advice = "mark a function with `#[ktune::tunable(..)]`; `--features` and `--workspace` reach more code";
             return Err(Exit::Project.error("found no site to tune").help(advice));
         }
-        let code_hash = code_hash::of(workspace, &built, markers.keys())?;
+        let code_hash = code_hash::of(workspace, &inventory, &built, markers.keys())?;
         Ok(Self { sites, workloads, code_hash, work_folder: workspace.target_folder.join("ktune") })
     }
 }

@@ -2,9 +2,11 @@
 
 mod job;
 mod offline;
+mod selection;
 
 pub use job::JobArgs;
 pub use offline::{ConvertArgs, HypertuneArgs, ReplayArgs, SpaceArgs};
+pub use selection::Selection;
 
 use crate::evaluate::DeviceFilter;
 use crate::search::strategy;
@@ -66,7 +68,7 @@ pub enum Command {
     Hypertune(HypertuneArgs),
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct RunArgs {
     /// Only these sites
     #[arg(value_name = "SITE")]
@@ -83,6 +85,8 @@ pub struct RunArgs {
     /// How many processes compile candidates at once [default: the number of cores]
     #[arg(short, long, value_name = "N", value_parser = positive)]
     pub jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub selection: Selection,
 }
 
 #[derive(Args)]

@@ -26,10 +26,16 @@ pub fn run(mut args: JobArgs, shell: &Shell) -> Result {
     let (spec, folder) = (job::read(&args.job, Extent::Whole, shell)?, job::folder_of(&args.job));
     args.tune.fall_back_on(flags_of(&spec.search).map_err(in_job)?);
     let mut frozen = Frozen::new(spec, folder, args.tune.run.device.as_ref()).map_err(in_job)?;
+    if let Some(path) = &args.tune.run.selection.cases {
+        frozen.take_cases_from(path)?;
+    }
     let case = assigned("--case", &args.case, &frozen.cases[0])?;
     frozen.cases.iter_mut().for_each(|listed| listed.extend(case.clone()));
-    let mut seen = std::collections::HashSet::new();
-    frozen.cases.retain(|case| seen.insert(assignments(case)));
+    if !case.is_empty() {
+        let mut seen = std::collections::HashSet::new();
+        frozen.cases.retain(|case| seen.insert(assignments(case)));
+        frozen.weights.clear();
+    }
     if !args.config.is_empty() || args.save.is_some() {
         return run_single(&args, frozen, shell);
     }
@@ -98,6 +104,7 @@ fn workload(job: &Path, frozen: &Frozen) -> Result<Workload> {
         test: String::new(),
         working_folder: job::folder_of(job).to_owned(),
         library_folders: Vec::new(),
+        cases: None,
         job: Some(JobWorker {
             file: shown(job),
             frozen: serde_json::to_string(frozen).map_err(|cause| Exit::Usage.error(cause.to_string()))?,
@@ -157,7 +164,7 @@ fn run_single(args: &JobArgs, mut frozen: Frozen, shell: &Shell) -> Result {
     for (index, case) in frozen.cases.iter().enumerate() {
         let label = format!("{} {}", frozen.name, assignments(case)).trim_end().to_owned();
         let ran = worker
-            .ask(&Request::Enter { case: index as u32 }, limits)
+            .ask(&Request::Enter { case: index as u32, given: Vec::new() }, limits)
             .map_err(|error| error.within(shown(&args.job)))?;
         ran.map_err(|fault| Exit::Tuning.error(format!("{label} fails ({}): {}", fault.status, fault.message)))?;
         let saved = folders.get(index).map(|folder| shown(folder));

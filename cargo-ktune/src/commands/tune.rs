@@ -13,7 +13,7 @@ use std::time::Instant;
 pub fn run(args: &TuneArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
     // A mistake in the options should not wait for a build.
     args.options()?;
-    let (plan, started) = (Plan::obtain(cargo, shell)?, Instant::now());
+    let (plan, started) = (Plan::obtain(cargo, &args.run, shell)?, Instant::now());
     let (reports, changed) = tune(&plan, args, shell)?;
     let next = match (&cargo.from_archive, changed) {
         (Some(_), _) => format!("take {0}/ home and run `cargo ktune merge {0}`", archive::RESULTS),

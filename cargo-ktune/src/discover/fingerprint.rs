@@ -51,7 +51,7 @@ fn push_without_lists(code: TokenStream, in_options: bool, kept: &mut Vec<String
         let (open, close) = brackets(group.delimiter()).unwrap_or_default();
         kept.push(open.to_owned());
         match head.as_str() {
-            "require" if in_options => {}
+            "require" | "features" if in_options => {}
             "params" | "cases" if in_options => {
                 let entries: Vec<_> = group.stream().into_iter().map(|tree| tree.to_string()).collect();
                 kept.extend(

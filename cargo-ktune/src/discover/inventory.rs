@@ -37,6 +37,8 @@ pub struct ScannedWorkload {
     pub place: Place,
     pub is_active: bool,
     pub hash: String,
+    /// Its CSV files of shapes, from the package's root.
+    pub files: Vec<String>,
 }
 
 /// A `macro_rules!` that holds one of the attributes.
@@ -71,7 +73,12 @@ impl Inventory {
     pub fn scan(workspace: &Workspace) -> Result<Self> {
         let host = Conditions::of_host()?;
         let scan = |package: &Package| {
-            let declared = scan::package(package, &host.with_features_of(package))?;
+            let mut declared = scan::package(package, &host.with_features_of(package))?;
+            for workload in &mut declared.workloads {
+                workload
+                    .hash
+                    .extend(workload.files.iter().map(|file| digest::of(&trimmed_text(&package.root.join(file)))));
+            }
             if package.is_selected {
                 let active = declared.sites.iter().filter(|site| site.is_active);
                 same_name_error(active.map(|site| (site.name.as_str(), site.place.clone()))).map_or(Ok(()), Err)?;
@@ -85,6 +92,15 @@ impl Inventory {
         &self.0[&package.name]
     }
 
+    pub fn shapes_files(&self, package: &Package) -> Vec<PathBuf> {
+        self.of(package)
+            .workloads
+            .iter()
+            .flat_map(|workload| &workload.files)
+            .map(|file| package.root.join(file))
+            .collect()
+    }
+
     /// The hash of a site's code and kernel files, unless the site is gone.
     pub fn site_hash(&self, package: &Package, site: &str, origin: &Origin, files: &[String]) -> Option<String> {
         let declared = self.of(package);
@@ -94,8 +110,7 @@ impl Inventory {
             Some("") => vec![String::new()],
             Some(name) => declared.template_hashes(|template| template.name == name),
         };
-        let trimmed = |text: String| text.trim_end().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
-        let kernels: Vec<_> = files.iter().map(|file| read_text(&package.root.join(file)).ok().map(trimmed)).collect();
+        let kernels: Vec<_> = files.iter().map(|file| trimmed_text(&package.root.join(file))).collect();
         (!code.is_empty()).then(|| format!("{:.16}-{:.16}", digest::of(&code), digest::of(&kernels)))
     }
 
@@ -108,6 +123,10 @@ impl Inventory {
             declared.workloads.iter().filter(|found| found.id == id).map(|found| found.hash.clone()).collect();
         digest::of(&if own.is_empty() { declared.template_hashes(|template| template.makes_workloads) } else { own })
     }
+}
+
+fn trimmed_text(path: &Path) -> Option<String> {
+    Some(read_text(path).ok()?.trim_end().lines().map(str::trim_end).collect::<Vec<_>>().join("\n"))
 }
 
 impl Declared {

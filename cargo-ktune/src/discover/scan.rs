@@ -8,6 +8,7 @@ use crate::error::{Error, Exit, IoContext, Result};
 use ktune_syntax::kernel_source::read_text;
 use ktune_syntax::tunable::Tunable;
 use ktune_syntax::value::{Value, evaluate};
+use ktune_syntax::workload::Workload;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::collections::BTreeMap;
@@ -126,7 +127,9 @@ impl Scanner<'_> {
                 let hash = || with_neighbours(&words(quote!((#options) #signature #body)), &this.neighbours);
                 if is_named(&meta, "workload") {
                     let (id, hash) = (format!("{}::{}", this.scope.module, signature.ident.unraw()), hash());
-                    this.declared.workloads.push(ScannedWorkload { id, place, is_active, hash });
+                    let axes = syn::parse2::<Workload>(options.clone()).unwrap_or_default().axes;
+                    let files = axes.iter().filter_map(|axis| Some(axis.file()?.value())).collect();
+                    this.declared.workloads.push(ScannedWorkload { id, place, is_active, hash, files });
                 } else if is_named(&meta, "tunable") {
                     match syn::parse2::<Tunable>(options.clone()) {
                         Ok(options) => {

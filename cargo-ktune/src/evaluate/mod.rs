@@ -14,7 +14,7 @@ pub use consultant::consultant;
 pub use crew::{Crew, Posting};
 pub use device::{BACKENDS, DeviceFilter, choose_device, is_shared, lock_device};
 pub use process::{Limits, library_path};
-pub use worker::{Stop, Worker, default_failed, fault_of, unexpected};
+pub use worker::{Case, Stop, Worker, default_failed, fault_of, unexpected};
 
 use crate::error::Result;
 use crate::space::Config;

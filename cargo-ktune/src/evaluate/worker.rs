@@ -6,7 +6,7 @@ use crate::build::Workload;
 use crate::error::{Error, Exit, Result};
 use crate::space::Values;
 use crate::ui::Shell;
-use ktune::__private::tuning::{DeviceInfo, Failure, FailureKind, Reply, Request};
+use ktune::__private::tuning::{DeviceInfo, Failure, FailureKind, ListedCase, Reply, Request};
 use std::time::Duration;
 
 /// One call of `tune`: the `ordinal`th that a case makes.
@@ -14,6 +14,15 @@ use std::time::Duration;
 pub struct Stop {
     pub case: u32,
     pub ordinal: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Case {
+    pub values: Values,
+    pub weight: f64,
+    /// The workload's own case that it is, but for the values that are `given`.
+    pub index: u32,
+    pub given: Vec<(String, i64)>,
 }
 
 pub struct Worker {
@@ -24,7 +33,7 @@ pub struct Worker {
 
 struct Running {
     process: Process,
-    hello: (String, Vec<Values>),
+    hello: (String, Vec<Case>),
     /// The compiler's name, once the device is open.
     compiler: Option<String>,
     stop: Option<Stop>,
@@ -66,7 +75,9 @@ impl Worker {
             None => {
                 let mut process = Process::start(&self.workload, &self.shell)?;
                 let hello = match process.wait(Limits::STARTING)? {
-                    Ok(Reply::Hello { backend, cases }) => (backend, cases.into_iter().map(case_values).collect()),
+                    Ok(Reply::Hello { backend, cases }) => {
+                        (backend, cases.into_iter().zip(0..).map(listed_case).collect())
+                    }
                     Ok(reply) => return Err(unexpected(&reply)),
                     Err(silence) => {
                         return Err(Exit::Tuning.error(format!("the worker does not start: {}", silence.last_words)));
@@ -79,8 +90,9 @@ impl Worker {
     }
 
     /// The workload's backend and cases.
-    pub fn hello(&mut self) -> Result<(String, Vec<Values>)> {
-        Ok(self.running()?.hello.clone())
+    pub fn hello(&mut self) -> Result<(String, Vec<Case>)> {
+        let (backend, own) = self.running()?.hello.clone();
+        Ok((backend, self.workload.cases.as_deref().map_or(own, <[_]>::to_vec)))
     }
 
     /// Sends one request. After a crash or a timeout the process is gone.
@@ -127,11 +139,16 @@ impl Worker {
 
     /// Runs on to the next stop, entering `case` if the worker is in none. `None` at the case's end.
     pub fn advance(&mut self, case: u32) -> Result<Verdict<Option<Stop>>> {
+        let other = self.workload.cases.as_ref().map(|cases| &cases[case as usize]);
+        let enter = other.map_or(Request::Enter { case, given: Vec::new() }, |other| Request::Enter {
+            case: other.index,
+            given: other.given.clone(),
+        });
         let running = self.running()?;
         running.reference = None;
         let (request, next) = match running.stop.take() {
             Some(stop) => (Request::Leave, Stop { ordinal: stop.ordinal + 1, ..stop }),
-            None => (Request::Enter { case }, Stop { case, ordinal: 0 }),
+            None => (enter, Stop { case, ordinal: 0 }),
         };
         Ok(match self.ask(&request, Limits::PATIENT)? {
             Ok(Reply::Stopped) => Ok(Some(*self.running()?.stop.insert(next))),
@@ -190,7 +207,7 @@ fn starting_failure(fault: &Fault) -> &str {
 pub fn fault_of(failure: Failure) -> Result<Fault> {
     let status = match failure.kind {
         FailureKind::Wrong => Status::Wrong,
-        FailureKind::Compile => Status::CompileError,
+        FailureKind::Compile | FailureKind::Unsupported => Status::CompileError,
         FailureKind::Launch => Status::LaunchError,
         FailureKind::Crash => Status::Crash,
         FailureKind::Environment => return Err(Exit::Device.error(failure.message)),
@@ -252,8 +269,8 @@ pub fn unexpected(reply: &Reply) -> Error {
 }
 
 /// Numbers, strings and bools print alike in `Debug` and JSON; anything else stays text.
-fn case_values(case: Vec<(String, String)>) -> Values {
-    case.into_iter()
-        .map(|(name, debug)| (name, serde_json::from_str(&debug).unwrap_or_else(|_| debug.into())))
-        .collect()
+fn listed_case(((named, weight), index): (ListedCase, u32)) -> Case {
+    let values =
+        named.into_iter().map(|(name, debug)| (name, serde_json::from_str(&debug).unwrap_or_else(|_| debug.into())));
+    Case { values: values.collect(), weight, index, given: Vec::new() }
 }

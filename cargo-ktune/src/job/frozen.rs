@@ -2,8 +2,10 @@
 
 use super::spec::{Kernel, plain};
 use super::{Dialect, Region, Source, Spec};
+use crate::build::cases::{integer_names, read_shapes, with_shapes};
 use crate::digest;
-use crate::evaluate::DeviceFilter;
+use crate::error::Exit;
+use crate::evaluate::{Case, DeviceFilter};
 use crate::space::Values;
 use ktune_syntax::tokens::words;
 use serde::{Deserialize, Serialize};
@@ -14,6 +16,8 @@ pub struct Frozen {
     pub name: String,
     pub spec: Spec,
     pub cases: Vec<Values>,
+    /// By case; empty if all count alike.
+    pub weights: Vec<f64>,
     pub source: Source,
     pub reference: Option<Source>,
     pub single: Option<Single>,
@@ -71,14 +75,31 @@ impl Frozen {
             Some(name) if name.is_empty() => Err("every [[argument]] needs a `name`".to_owned()),
             Some(name) => Err(format!("`{name}` cannot be a name in C; use letters, digits and `_`")),
             None if spec.params.len() > 64 => Err("a job that is run has at most 64 parameters".to_owned()),
-            None => Ok(Self { name, spec, cases, source, reference, single: None }),
+            None => Ok(Self { name, spec, cases, weights: Vec::new(), source, reference, single: None }),
         }
+    }
+
+    pub fn take_cases_from(&mut self, path: &Path) -> crate::error::Result {
+        let names = integer_names(&self.cases[0]);
+        if names.is_empty() {
+            return Err(Exit::Usage.error("`--cases` replaces integers of [cases], and the job has none"));
+        }
+        let listed: Vec<_> =
+            self.cases.iter().map(|values| Case { values: values.clone(), ..Case::default() }).collect();
+        let cases = with_shapes(&listed, &read_shapes(path, &names, false)?);
+        (self.cases, self.weights) = cases.into_iter().map(|case| (case.values, case.weight)).unzip();
+        Ok(())
     }
 
     /// Changes with all that can change a trial, but for the data, which the worker hashes.
     pub fn code_hash(&self, folder: &Path) -> String {
-        let mut rest =
-            Spec { cases: ().into(), restrictions: Vec::new(), search: Default::default(), ..self.spec.clone() };
+        let mut rest = Spec {
+            cases: ().into(),
+            restrictions: Vec::new(),
+            features: Vec::new(),
+            search: Default::default(),
+            ..self.spec.clone()
+        };
         let params = std::mem::take(&mut rest.params);
         let text = plain(&serde_json::json!(rest));
         // Only through these can one configuration depend on the others that are listed.

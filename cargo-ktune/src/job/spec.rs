@@ -16,6 +16,7 @@ pub struct Spec {
     pub format: Option<i64>,
     pub name: Option<String>,
     pub restrictions: Vec<String>,
+    pub features: Vec<String>,
     pub params: Values,
     pub constants: Values,
     /// A table of lists, whose product is taken, or a list of tables.

@@ -107,6 +107,7 @@ impl<'a> Case<'a> {
             valid: self.space.listed().to_vec(),
             estimate: self.space.is_sampled().then(|| self.space.count()),
             clauses: self.job.spec.restrictions.clone(),
+            features: self.job.spec.features.clone(),
             validity_varies: false,
         }
     }

@@ -43,7 +43,8 @@ pub fn serve_job() -> ExitCode {
     };
     let (backend, job) = (Backend::of(job.source.dialect), &*Box::leak(Box::new(job)));
     let named = |case: &Values| case.iter().map(|(name, value)| (name.clone(), value.to_string())).collect();
-    serve(backend.name, job.cases.iter().map(named).collect(), &mut Runner { job, backend, open: None })
+    let weights = job.weights.iter().copied().chain(std::iter::repeat(1.0));
+    serve(backend.name, job.cases.iter().map(named).zip(weights).collect(), &mut Runner { job, backend, open: None })
 }
 
 /// A mistake in the job, for which no candidate is to blame.
@@ -71,7 +72,7 @@ impl Served for Runner {
         Ok(self.open.insert((device.clone(), rig)).1.lab())
     }
 
-    fn enter(&mut self, index: usize) -> ktune::Result {
+    fn enter(&mut self, index: usize, _: &[(String, i64)]) -> ktune::Result {
         let (device, rig) = self.open.as_ref().ok_or("no device is open")?;
         let case = Case::new(self.job, index, device).map_err(mistake)?;
         match &self.job.single {

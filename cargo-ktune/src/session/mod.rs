@@ -34,8 +34,10 @@ pub struct Job<'a> {
 pub struct Problem<'a> {
     workload: &'a Workload,
     case: Values,
+    weight: f64,
     posting: Posting,
     clauses: Vec<String>,
+    features: Vec<String>,
     validity_varies: bool,
     has_explicit_reference: bool,
     /// The journal's key, but for the configuration and the number of samples.

@@ -128,6 +128,8 @@ impl SiteReport {
                 .collect(),
             failed: failed(job, results, stored),
             winners: entries.iter().map(to_store).collect(),
+            selectors: Vec::new(),
+            tables: Vec::new(),
         };
         // A new driver or ktune alone is no reason to touch a committed file.
         let unchanged = stored.filter(|old| {

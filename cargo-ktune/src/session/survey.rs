@@ -6,11 +6,11 @@ use crate::cli::RunArgs;
 use crate::digest;
 use crate::error::{Error, Exit, Result};
 use crate::evaluate::{
-    Limits, Posting, Status, Stop, Worker, choose_device, consultant, default_failed, fault_of, unexpected,
+    Case, Limits, Posting, Status, Stop, Worker, choose_device, consultant, default_failed, fault_of, unexpected,
 };
 use crate::space::{Space, Values};
 use crate::ui::{Shell, assignments, did_you_mean};
-use ktune::__private::tuning::{DeviceInfo, Reply, Request, Target};
+use ktune::__private::tuning::{DeviceInfo, FailureKind, Reply, Request, Target};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,6 +26,10 @@ struct Survey<'a, 'b> {
     wanted: Vec<&'a PlannedSite>,
     jobs: Vec<Job<'a>>,
     warned: BTreeSet<String>,
+    /// What `--only` and `--skip` could name.
+    names: BTreeSet<String>,
+    /// The sites with a family that the device cannot run.
+    excused: BTreeSet<String>,
     /// By backend: the device to use, or why its workloads cannot run.
     devices: BTreeMap<String, Result<DeviceInfo, Skipped>>,
 }
@@ -60,8 +64,17 @@ pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job
         return Err(Exit::Usage.error(format!("there is no site or command `{unknown}`; {choices}")));
     }
     let wanted = plan.sites.iter().filter(|site| args.sites.is_empty() || args.sites.contains(&site.name)).collect();
-    let mut survey =
-        Survey { plan, args, shell, wanted, jobs: Vec::new(), warned: BTreeSet::new(), devices: BTreeMap::new() };
+    let mut survey = Survey {
+        plan,
+        args,
+        shell,
+        wanted,
+        jobs: Vec::new(),
+        warned: BTreeSet::new(),
+        names: BTreeSet::new(),
+        excused: BTreeSet::new(),
+        devices: BTreeMap::new(),
+    };
     let (mut kept, mut set_aside) = (None, None);
     // Backwards, so that the worker that is left running is the one that tuning starts with.
     for workload in plan.workloads.iter().rev() {
@@ -107,18 +120,25 @@ impl<'a> Survey<'a, '_> {
         Ok(usable)
     }
 
-    fn walk(&mut self, visit: &mut Visit<'a>, cases: &[Values]) -> Result {
+    fn walk(&mut self, visit: &mut Visit<'a>, cases: &[Case]) -> Result {
         self.shell.status("Surveying", format_args!("{} on {}", visit.workload.id, visit.device.identity.name));
         if cases.is_empty() {
             return Err(Exit::Project.error("a list in `cases(..)` is empty, so there is no case to run"));
         }
-        for (case, values) in (0..).zip(cases) {
+        self.names.extend(cases[0].values.keys().cloned());
+        for (case, listed) in (0..).zip(cases).filter(|(_, listed)| self.args.selection.may_take(&listed.values)) {
+            let values = &listed.values;
             let within = |error: Error| if values.is_empty() { error } else { error.within(assignments(values)) };
+            if !(0.0..f64::INFINITY).contains(&listed.weight) {
+                return Err(within(
+                    Exit::Project.error(format!("its weight is {}; give it one of 0 or more", listed.weight)),
+                ));
+            }
             visit.worker.open(&visit.device)?;
             let mut has_stopped = false;
             loop {
                 match visit.worker.advance(case)? {
-                    Ok(Some(stop)) => self.examine(visit, stop, values).map_err(within)?,
+                    Ok(Some(stop)) => self.examine(visit, stop, listed).map_err(within)?,
                     Ok(None) => break,
                     Err(fault)
                         if has_stopped && fault.status == Status::Crash && !fault.message.starts_with("panicked") =>
@@ -138,7 +158,8 @@ impl<'a> Survey<'a, '_> {
         Ok(())
     }
 
-    fn examine(&mut self, visit: &mut Visit<'a>, stop: Stop, case: &Values) -> Result {
+    fn examine(&mut self, visit: &mut Visit<'a>, stop: Stop, listed: &Case) -> Result {
+        let case = &listed.values;
         // The survey also lists the space, which takes time of its own.
         let run = self.args.timeout.map_or(Limits::PATIENT.run, |timeout| timeout + LEAST_LIMITS.run);
         let limits = Limits { run, compile: self.args.compile_timeout.unwrap_or(Limits::PATIENT.compile) };
@@ -153,7 +174,18 @@ impl<'a> Survey<'a, '_> {
             Ok(reply) => return Err(unexpected(&reply)),
             Err(fault) => return Err(default_failed(&fault)),
         };
-        let is_wanted = |target: &Target| self.site_of(target).is_some();
+        self.names.extend(targets.iter().flat_map(|target| described_by(target, case)).map(|(name, _)| name));
+        if let Some((failure, family)) = failure.as_ref().zip(targets.last().map(|target| &target.id))
+            && failure.kind == FailureKind::Unsupported
+            && !family.defines.is_empty()
+        {
+            let defines = family.defines.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
+            let note = format!("skipped `{}` with {}: {}", family.site, assignments(&defines), failure.message);
+            self.warned.insert(note.clone()).then(|| self.shell.note(note));
+            self.excused.insert(family.site.clone());
+            return Ok(());
+        }
+        let is_wanted = |target: &Target| self.site_of(target, case).is_some();
         if let Some(empty) = targets.iter().find(|target| target.valid.is_empty() && is_wanted(target)) {
             let error = Exit::Project.error(format!(
                 "site `{}` has an empty space: no configuration satisfies `require({})`",
@@ -184,8 +216,8 @@ impl<'a> Survey<'a, '_> {
         let described: Vec<_> = targets
             .into_iter()
             .map(|target| {
-                let (site, id, clauses, varies) =
-                    (self.site_of(&target), target.id.clone(), target.clauses.clone(), target.validity_varies);
+                let (site, id, varies) = (self.site_of(&target, case), target.id.clone(), target.validity_varies);
+                let clauses = (target.clauses.clone(), target.features.clone());
                 let space = Space::of_site(target, || {
                     consultant(Worker::new(visit.workload, self.shell), &visit.device, stop, &id)
                 });
@@ -212,7 +244,7 @@ impl<'a> Survey<'a, '_> {
         let surroundings = digest::of(&(toolchain, &workload.id, case, stop.ordinal, input_digest, defaults));
 
         let is_alone = described.len() == 1;
-        for (site, target, clauses, validity_varies, space) in described {
+        for (site, target, (clauses, features), validity_varies, space) in described {
             let Some(site) = site else { continue };
             let tools: BTreeSet<_> =
                 space.kernels().filter_map(|unit| Some(unit.tool.as_ref()?.version.as_str())).collect();
@@ -226,7 +258,9 @@ impl<'a> Survey<'a, '_> {
                 },
                 context: digest::of(&(&surroundings, &target.package, &target.site, &target.defines, &target.key)),
                 posting: Posting { stop, target, space, is_alone, limits },
+                weight: listed.weight,
                 clauses,
+                features,
                 validity_varies,
                 has_explicit_reference,
             };
@@ -240,8 +274,10 @@ impl<'a> Survey<'a, '_> {
         Ok(())
     }
 
-    fn site_of(&self, target: &Target) -> Option<&'a PlannedSite> {
-        self.wanted.iter().copied().find(|site| site.package == target.id.package && site.name == target.id.site)
+    fn site_of(&self, target: &Target, case: &Values) -> Option<&'a PlannedSite> {
+        let site =
+            self.wanted.iter().copied().find(|site| site.package == target.id.package && site.name == target.id.site);
+        site.filter(|_| self.args.selection.takes(&described_by(target, case)))
     }
 
     fn derive_limits(&self, worker: &mut Worker) -> Result<Limits> {
@@ -264,8 +300,24 @@ impl<'a> Survey<'a, '_> {
         self.jobs.sort_by_key(|job| {
             (job.problems.first().map(|problem| problem.workload.id.clone()), job.site.name.clone())
         });
+        let selection = &self.args.selection;
+        if let Some(unknown) = selection.names().find(|name| !self.names.contains(*name) && !self.names.is_empty()) {
+            let guess = did_you_mean(unknown, self.names.iter().map(String::as_str));
+            return Err(
+                Exit::Usage.error(format!("no case that is left has a define, key or argument `{unknown}`; {guess}"))
+            );
+        }
+        let is_narrowed = (selection.leaves_some_out() || selection.cases.is_some()) && !self.names.is_empty();
+        if is_narrowed && self.jobs.is_empty() && self.excused.is_empty() && set_aside.is_none() {
+            return Err(Exit::Usage
+                .error("`--only`, `--skip` and `--cases` leave no case")
+                .help("write values as the kernels see them, such as T=float"));
+        }
+        let is_unreached = |site: &PlannedSite| {
+            !self.excused.contains(&site.name) && !self.jobs.iter().any(|job| std::ptr::eq(job.site, site))
+        };
         let unreached: Vec<_> =
-            self.wanted.iter().filter(|site| !self.jobs.iter().any(|job| std::ptr::eq(job.site, **site))).collect();
+            self.wanted.iter().filter(|site| is_unreached(site) && (!is_narrowed || self.jobs.is_empty())).collect();
         let Some(first) = unreached.first() else {
             set_aside.iter().for_each(|error| self.shell.warn(&error.message));
             return Ok(self.jobs);
@@ -316,6 +368,13 @@ impl<'a> Survey<'a, '_> {
             }
         }
     }
+}
+
+/// What `--only` and `--skip` see of a target.
+fn described_by(target: &Target, case: &Values) -> Values {
+    let defines = target.id.defines.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
+    let key = target.id.key.iter().map(|(name, value)| (name.clone(), (*value).into()));
+    defines.chain(key).chain(case.clone()).collect()
 }
 
 fn no_workload(site: &PlannedSite) -> Error {

@@ -130,7 +130,7 @@ impl<'a> Tuning<'_, 'a> {
         shell.event(|| {
             job.event("space", problem, json!({"total": total, "valid": valid, "estimated": space.is_sampled()}))
         });
-        let about = json!({"driver": job.device.driver, "compiler": job.compiler, "require": problem.clauses});
+        let about = json!({"driver": job.device.driver, "compiler": job.compiler, "require": problem.clauses, "features": problem.features, "limits": limits_of(&job.device)});
         self.journal.describe(context, job.event("search", problem, about))?;
 
         let progress = Progress::start(shell, "Searching", planned, deadline);
@@ -242,4 +242,9 @@ impl<'a> Tuning<'_, 'a> {
             "`--verbose` shows each failure"
         })
     }
+}
+
+fn limits_of(device: &ktune::__private::tuning::DeviceInfo) -> [usize; 4] {
+    let limits = device.limits;
+    [limits.max_threads, limits.shared_bytes, limits.warp_size, limits.compute_units]
 }

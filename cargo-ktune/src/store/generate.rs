@@ -1,6 +1,7 @@
 //! `ktune/tuned.rs`, as a pure function of the TOML files.
 
 use super::model::{DeviceResults, SiteResults, Winner};
+use super::{Selector, Table};
 use crate::space::{Values, to_syntax};
 use ktune_syntax::kernel_source::read_text;
 use ktune_syntax::tuned;
@@ -64,5 +65,25 @@ fn device(results: &DeviceResults) -> tuned::Device {
         vendor: results.vendor.clone(),
         winners: results.winners.iter().map(to_row).collect(),
         failed: failed.collect(),
+        selectors: results.selectors.iter().filter_map(selector).collect(),
+        tables: results.tables.iter().map(table).collect(),
+    }
+}
+
+fn selector(stored: &Selector) -> Option<tuned::Selector> {
+    Some(tuned::Selector {
+        defines: stored.defines.clone().into_iter().collect(),
+        key: stored.key.clone(),
+        portfolio: stored.portfolio.iter().map(config).collect(),
+        tree: stored.parsed_tree()?,
+    })
+}
+
+fn table(stored: &Table) -> tuned::Table {
+    tuned::Table {
+        defines: stored.defines.clone().into_iter().collect(),
+        key: stored.key.clone(),
+        configs: stored.configs.iter().map(config).collect(),
+        rows: tuned::Row::write_all(&stored.read_rows().unwrap_or_default()),
     }
 }

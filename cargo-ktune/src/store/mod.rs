@@ -6,10 +6,12 @@ mod model;
 #[cfg(test)]
 mod tests;
 mod text;
+mod untuned;
 
 pub use generate::{ModuleState, module, to_row};
 pub use model::{Checked, DeviceResults, Failed, SiteResults, Winner};
 pub use text::read_file;
+pub use untuned::{Loss, Rule, Selector, Table};
 
 use crate::discover::Package;
 use crate::error::{IoContext, Result};

@@ -1,5 +1,6 @@
 //! What `ktune/<site>.toml` holds. docs/files.md describes each field.
 
+use super::{Selector, Table};
 use crate::discover::Origin;
 use crate::space::Values;
 use crate::ui::{assignments, duration};
@@ -39,6 +40,10 @@ pub struct DeviceResults {
     pub failed: Vec<Failed>,
     #[serde(default, rename = "winner")]
     pub winners: Vec<Winner>,
+    #[serde(default, rename = "selector", skip_serializing_if = "Vec::is_empty")]
+    pub selectors: Vec<Selector>,
+    #[serde(default, rename = "table", skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<Table>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -40,6 +40,8 @@ fn devices() -> impl Strategy<Value = Vec<DeviceResults>> {
             backend,
             name,
             origin,
+            selectors: Vec::new(),
+            tables: Vec::new(),
             architecture: texts[0].clone(),
             vendor: texts[1].clone(),
             driver: texts[2].clone(),

@@ -1,5 +1,6 @@
 //! A site's results as TOML text.
 
+use super::Selector;
 use super::model::{DeviceResults, FORMAT, SiteResults};
 use crate::error::{Error, Exit, IoContext, Result};
 use crate::ui::shown;
@@ -79,8 +80,17 @@ fn inconsistency(results: &SiteResults) -> Option<String> {
         {
             return Some(format!("a time of {} is not a number; mend it", device.label()));
         }
+        if let Some(flaw) = device.selectors.iter().find_map(Selector::flaw) {
+            return Some(format!("a selector of {}: {flaw}; mend it, or delete it and tune again", device.label()));
+        }
+        if let Some(flaw) = device.tables.iter().find_map(|table| table.read_rows().err()) {
+            return Some(format!("a table of {}: {flaw}", device.label()));
+        }
         let configs =
             device.winners.iter().map(|winner| &winner.config).chain(device.failed.iter().map(|failed| &failed.config));
+        let configs = configs
+            .chain(device.selectors.iter().flat_map(|selector| &selector.portfolio))
+            .chain(device.tables.iter().flat_map(|table| &table.configs));
         let (name, _) = configs.flatten().find(|(_, value)| crate::space::to_syntax(value).is_none())?;
         Some(format!("a value of `{name}` on {} is not a number, string or bool; mend it", device.label()))
     })
@@ -125,15 +135,25 @@ fn document(value: &impl Serialize) -> DocumentMut {
 fn device_table(device: &DeviceResults) -> Table {
     let mut table = document(device).into_table();
     table.set_implicit(false);
-    if let Some(failed) = table.get_mut("failed").and_then(Item::as_array_mut) {
-        failed.iter_mut().for_each(|row| row.decor_mut().set_prefix("\n    "));
-        failed.set_trailing_comma(true);
-        failed.set_trailing("\n");
-    }
-    if let Some(winners) = table.remove("winner").and_then(|winners| winners.into_array_of_tables().ok()) {
-        table.insert("winner", Item::ArrayOfTables(winners));
+    spread_out(&mut table, "failed");
+    for name in ["winner", "selector", "table"] {
+        if let Some(mut inner) = table.remove(name).and_then(|inner| inner.into_array_of_tables().ok()) {
+            inner
+                .iter_mut()
+                .for_each(|inner| ["portfolio", "configs"].into_iter().for_each(|list| spread_out(inner, list)));
+            table.insert(name, Item::ArrayOfTables(inner));
+        }
     }
     table
+}
+
+/// Gives each item of a list a line of its own.
+fn spread_out(table: &mut Table, name: &str) {
+    if let Some(list) = table.get_mut(name).and_then(Item::as_array_mut) {
+        list.iter_mut().for_each(|row| row.decor_mut().set_prefix("\n    "));
+        list.set_trailing_comma(true);
+        list.set_trailing("\n");
+    }
 }
 
 /// A parsed table remembers its place in the file, which would undo the sorting.

@@ -4,6 +4,7 @@
 pub const FORMAT: u32 = 1;
 
 #[rustfmt::skip]
+#[allow(unused_variables, non_snake_case)]
 pub const SITES: &[Site] = &[
     Site {
         name: "convolution_cuda",
@@ -18,6 +19,8 @@ pub const SITES: &[Site] = &[
                     Winner { defines: &[("FILTER", "9")], key: &[("height", 4096), ("width", 4096)], general: true, config: &[("BLOCK_X", Int(32)), ("BLOCK_Y", Int(2)), ("STAGE", Bool(true)), ("TILE_X", Int(2)), ("TILE_Y", Int(16))] },
                 ],
                 failed: &[],
+                selectors: &[],
+                tables: &[],
             },
         ],
     },
@@ -34,6 +37,8 @@ pub const SITES: &[Site] = &[
                     Winner { defines: &[("FILTER", "9")], key: &[("height", 1024), ("width", 1024)], general: true, config: &[("BLOCK_X", Int(32)), ("BLOCK_Y", Int(8)), ("STAGE", Bool(false)), ("TILE_X", Int(2)), ("TILE_Y", Int(8))] },
                 ],
                 failed: &[],
+                selectors: &[],
+                tables: &[],
             },
         ],
     },
@@ -51,6 +56,8 @@ pub struct Device {
     pub vendor: &'static str,
     pub winners: &'static [Winner],
     pub failed: &'static [Failed],
+    pub selectors: &'static [Selector],
+    pub tables: &'static [Table],
 }
 
 pub struct Winner {
@@ -65,6 +72,23 @@ pub struct Winner {
 pub struct Failed {
     pub defines: &'static [(&'static str, &'static str)],
     pub config: &'static [(&'static str, Value)],
+}
+
+/// Chooses for keys that were not tuned.
+pub struct Selector {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub portfolio: &'static [&'static [(&'static str, Value)]],
+    /// From a key's values to places in the portfolio, the best first.
+    pub choose: fn(&[f64]) -> &'static [usize],
+}
+
+pub struct Table {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub configs: &'static [&'static [(&'static str, Value)]],
+    /// On each line a key's values, a place among the configurations, and `measured` or `predicted`.
+    pub rows: &'static str,
 }
 
 pub enum Value {

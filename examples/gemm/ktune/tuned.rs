@@ -4,6 +4,7 @@
 pub const FORMAT: u32 = 1;
 
 #[rustfmt::skip]
+#[allow(unused_variables, non_snake_case)]
 pub const SITES: &[Site] = &[
     Site {
         name: "gemm_cuda",
@@ -18,6 +19,8 @@ pub const SITES: &[Site] = &[
                     Winner { defines: &[], key: &[("k", 4096), ("m", 4096), ("n", 4096)], general: true, config: &[("BLOCK_X", Int(32)), ("BLOCK_Y", Int(8)), ("MIN_BLOCKS", Int(1)), ("STAGES", Int(2)), ("TILE_K", Int(16)), ("TILE_M", Int(16)), ("TILE_N", Int(8)), ("VECTOR", Int(4))] },
                 ],
                 failed: &[],
+                selectors: &[],
+                tables: &[],
             },
         ],
     },
@@ -33,6 +36,8 @@ pub const SITES: &[Site] = &[
                     Winner { defines: &[], key: &[("k", 512), ("m", 512), ("n", 512)], general: true, config: &[("BLOCK_X", Int(4)), ("BLOCK_Y", Int(4)), ("STAGE", Bool(false)), ("TILE_K", Int(16)), ("TILE_M", Int(4)), ("TILE_N", Int(2)), ("VECTOR", Int(16))] },
                 ],
                 failed: &[],
+                selectors: &[],
+                tables: &[],
             },
         ],
     },
@@ -50,6 +55,8 @@ pub struct Device {
     pub vendor: &'static str,
     pub winners: &'static [Winner],
     pub failed: &'static [Failed],
+    pub selectors: &'static [Selector],
+    pub tables: &'static [Table],
 }
 
 pub struct Winner {
@@ -64,6 +71,23 @@ pub struct Winner {
 pub struct Failed {
     pub defines: &'static [(&'static str, &'static str)],
     pub config: &'static [(&'static str, Value)],
+}
+
+/// Chooses for keys that were not tuned.
+pub struct Selector {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub portfolio: &'static [&'static [(&'static str, Value)]],
+    /// From a key's values to places in the portfolio, the best first.
+    pub choose: fn(&[f64]) -> &'static [usize],
+}
+
+pub struct Table {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub configs: &'static [&'static [(&'static str, Value)]],
+    /// On each line a key's values, a place among the configurations, and `measured` or `predicted`.
+    pub rows: &'static str,
 }
 
 pub enum Value {

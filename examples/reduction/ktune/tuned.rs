@@ -4,6 +4,7 @@
 pub const FORMAT: u32 = 1;
 
 #[rustfmt::skip]
+#[allow(unused_variables, non_snake_case)]
 pub const SITES: &[Site] = &[
     Site {
         name: "sum_cuda",
@@ -20,6 +21,8 @@ pub const SITES: &[Site] = &[
                     Winner { defines: &[("T", "int")], key: &[("n", 16777216)], general: true, config: &[("BLOCK", Int(512)), ("GROUPS", Int(4096)), ("UNROLL", Int(8))] },
                 ],
                 failed: &[],
+                selectors: &[],
+                tables: &[],
             },
         ],
     },
@@ -36,6 +39,8 @@ pub const SITES: &[Site] = &[
                     Winner { defines: &[("T", "int")], key: &[("n", 4194304)], general: true, config: &[("BLOCK", Int(16)), ("GROUPS", Int(256)), ("RUN", Int(256))] },
                 ],
                 failed: &[],
+                selectors: &[],
+                tables: &[],
             },
         ],
     },
@@ -53,6 +58,8 @@ pub struct Device {
     pub vendor: &'static str,
     pub winners: &'static [Winner],
     pub failed: &'static [Failed],
+    pub selectors: &'static [Selector],
+    pub tables: &'static [Table],
 }
 
 pub struct Winner {
@@ -67,6 +74,23 @@ pub struct Winner {
 pub struct Failed {
     pub defines: &'static [(&'static str, &'static str)],
     pub config: &'static [(&'static str, Value)],
+}
+
+/// Chooses for keys that were not tuned.
+pub struct Selector {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub portfolio: &'static [&'static [(&'static str, Value)]],
+    /// From a key's values to places in the portfolio, the best first.
+    pub choose: fn(&[f64]) -> &'static [usize],
+}
+
+pub struct Table {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub configs: &'static [&'static [(&'static str, Value)]],
+    /// On each line a key's values, a place among the configurations, and `measured` or `predicted`.
+    pub rows: &'static str,
 }
 
 pub enum Value {

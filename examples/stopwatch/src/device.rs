@@ -2,6 +2,7 @@
 pub trait Value: Copy + Default + Copyable {}
 
 impl Value for f32 {}
+impl Value for f64 {}
 impl Value for i32 {}
 
 #[cfg(feature = "cuda")]

@@ -50,8 +50,12 @@ impl Site<'_> {
         });
         let key = self.options.key.iter().map(|key| key.name());
         let defines = self.options.defines.iter().map(|define| define.name());
+        let shape_defines = self.options.shape_defines.iter().map(|(define, place)| (define.name(), place));
+        let shape_defines = shape_defines.map(|(name, place)| quote!((#name, #place)));
+        let features =
+            self.options.features.iter().filter(|_| TUNING).map(|feature| feature.to_token_stream().to_string());
         let compiled = self.compiled_combinations().unwrap_or(vec![0]);
-        let (tuned, prebuilt) = (self.shipped.table(glue), self.prebuilt()?);
+        let (tuned, prebuilt) = (&self.shipped.devices, self.prebuilt()?);
         let fixed = self.shipped.fixed.map_or(quote!(None), |config| quote!(Some(#config)));
         Ok(quote! {
             static __KTUNE_SITE: #glue::Site = #glue::Site {
@@ -61,9 +65,11 @@ impl Site<'_> {
                 clauses: &[#(#clauses),*],
                 key: &[#(#key),*],
                 defines: &[#(#defines),*],
+                shape_defines: &[#(#shape_defines),*],
+                features: &[#(#features),*],
                 kernels: &[#(#kernels),*],
                 compiled: &[#(#compiled),*],
-                tuned: #tuned,
+                tuned: &[#(#tuned),*],
                 prebuilt: #prebuilt,
                 fixed: ::core::option::Option::#fixed,
                 slot: #glue::Slot::new(),

@@ -3,6 +3,8 @@
 mod ahead;
 mod description;
 mod kernels;
+#[cfg(feature = "tuning")]
+mod other_key;
 mod shipped;
 mod space;
 
@@ -126,9 +128,12 @@ impl Site<'_> {
                 None => quote!(#[allow(non_snake_case)] let #ident = #call.kernel(#index);),
             }
         });
+        let keys = hidden("keys");
         quote! {
+            #[allow(unused_parens)]
+            let #keys: &[i64] = &[#(#key),*];
             #[allow(unused_parens, clippy::bool_comparison, clippy::nonminimal_bool)]
-            let #call = #glue::enter(&__KTUNE_SITE, #device, &[#(#defines),*], &[#(#key),*], #require);
+            let #call = #glue::enter(&__KTUNE_SITE, #device, &[#(#defines),*], #keys, #require);
             #refusal
             let #config = #call.config();
             #locals
@@ -138,17 +143,19 @@ impl Site<'_> {
 
     /// A closure that tests one clause of `require` on one configuration.
     fn require(&self) -> TokenStream {
-        let (clause, config, limits) = (hidden("clause"), hidden("config"), hidden("limits"));
+        let [clause, config, limits, other_key] = ["clause", "config", "limits", "other_key"].map(hidden);
         if self.options.require.is_empty() {
-            return quote!(|_, _, _| true);
+            return quote!(|_, _, _, _| true);
         }
         let arms = self.options.require.iter().enumerate().map(|(index, expr)| {
             let mentioned = self.space.mentioned_in(expr);
             let locals = self.space.locals(&config, |position, _| mentioned >> position & 1 == 1);
+            #[cfg(feature = "tuning")]
+            let expr = self.as_if_at(expr, &other_key);
             let expr = with_limits(expr.to_token_stream(), &limits);
             quote!(#index => { #locals #expr })
         });
-        quote!(|#clause: usize, #config: u64, #limits| -> bool { let _ = (#config, #limits); match #clause { #(#arms)* _ => true } })
+        quote!(|#clause: usize, #config: u64, #limits, #other_key| -> bool { let _ = (#config, #limits, #other_key); match #clause { #(#arms)* _ => true } })
     }
 
     /// Reports a call that no configuration suits: as the function's error if it can hold one.
@@ -195,7 +202,8 @@ impl Site<'_> {
     /// The combinations of `const` parameters in this build, the default first. `None` without any.
     fn compiled_combinations(&self) -> Option<Vec<u64>> {
         let mut combinations = self.space.const_combinations()?;
-        let winners: Vec<_> = self.shipped.winning_configs().map(|config| self.space.const_part(config)).collect();
+        let winners: Vec<_> =
+            self.shipped.configs.iter().copied().map(|config| self.space.const_part(config)).collect();
         combinations.retain(|combination| TUNING || *combination == 0 || winners.contains(combination));
         Some(combinations)
     }

@@ -3,11 +3,12 @@
 use super::space::Space;
 use ktune_syntax::kernel_source::read_text;
 use ktune_syntax::tunable::{Named, Tunable};
-use ktune_syntax::tuned;
-use proc_macro2::{Span, TokenStream};
+use ktune_syntax::tuned::{self, Row};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 use syn::{Error, Result};
 
 /// See build.rs.
@@ -19,86 +20,137 @@ pub struct Shipped {
     pub tracked: Option<&'static str>,
     /// The one configuration that the user's own build holds, if the site has a `built` kernel.
     pub fixed: Option<u64>,
-    devices: Vec<(tuned::Device, Vec<Winner>, Vec<Failed>)>,
+    /// The runtime's table of devices, and the configurations that it names.
+    pub devices: Vec<TokenStream>,
+    pub configs: Vec<u64>,
 }
 
-struct Winner {
-    defines: Vec<String>,
-    key: Vec<i64>,
-    general: bool,
-    config: u64,
+/// Turns rows into the runtime's. One for other parameters, keys or defines says nothing about this code, and is dropped.
+struct Rows<'a> {
+    options: &'a Tunable,
+    space: &'a Space<'a>,
+    glue: TokenStream,
 }
 
-struct Failed {
-    defines: Vec<String>,
-    config: u64,
+fn unreadable(cause: impl std::fmt::Display) -> Error {
+    Error::new(Span::call_site(), format!("cannot read {}: {cause}; `cargo ktune merge` writes it again", tuned::PATH))
+}
+
+/// Every site of a crate reads the same text, and the macro is not optimised.
+fn parsed(text: String) -> Result<Arc<[tuned::Site]>> {
+    static LAST: Mutex<Option<(String, Arc<[tuned::Site]>)>> = Mutex::new(None);
+    match &mut *LAST.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some((known, sites)) if *known == text => Ok(sites.clone()),
+        last => {
+            let sites = tuned::parse(&text).map_err(unreadable)?.into();
+            Ok(last.insert((text, sites)).1.clone())
+        }
+    }
 }
 
 impl Shipped {
     pub fn read(root: &Path, name: &str, options: &Tunable, space: &Space<'_>) -> Result<Self> {
-        let unreadable = |cause: &dyn std::fmt::Display| {
-            let message = format!("cannot read {}: {cause}; `cargo ktune merge` writes it again", tuned::PATH);
-            Error::new(Span::call_site(), message)
-        };
-        let text = match read_text(&root.join(tuned::PATH)) {
-            Ok(text) => text,
+        let sites = match read_text(&root.join(tuned::PATH)) {
+            Ok(text) => parsed(text)?,
             // Cargo cannot watch a missing file, so the first tune changes the manifest too.
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 let was_tuned =
                     read_text(&root.join("Cargo.toml")).is_ok_and(|text| text.contains("[package.metadata.ktune"));
                 let tracked =
                     if was_tuned && Path::new(ALWAYS_CHANGED).exists() { ALWAYS_CHANGED } else { "Cargo.toml" };
-                return Ok(Self {
-                    tracked: Some(tracked),
-                    fixed: options.is_fixed().then_some(0),
-                    devices: Vec::new(),
-                });
+                return Ok(Self { tracked: Some(tracked), fixed: options.is_fixed().then_some(0), ..Self::default() });
             }
-            Err(error) => return Err(unreadable(&error)),
+            Err(error) => return Err(unreadable(error)),
         };
-        let sites = tuned::parse(&text).map_err(|error| unreadable(&error))?;
-        let devices: Vec<_> =
-            sites.into_iter().filter(|site| site.name == name).flat_map(|site| site.devices).collect();
+        let devices = sites.iter().find(|site| site.name == name).map_or(&[][..], |site| &site.devices);
         let fixed = options.is_fixed().then(|| {
-            let device = tuned::sole_device(&devices).map_err(|cause| Error::new(Span::call_site(), cause))?;
+            let device = tuned::sole_device(devices).map_err(|cause| Error::new(Span::call_site(), cause))?;
             let winner =
                 device.and_then(|device| tuned::broadest(device.winners.iter().filter(|row| options.admits(row))));
             Ok::<_, Error>(winner.and_then(|winner| space.number(&winner.config)).unwrap_or(0))
         });
-        let fixed = fixed.transpose()?;
-        let devices = devices.into_iter().map(|device| {
-            // A row for other parameters, keys or defines says nothing about this code, and is dropped.
-            let winners = device.winners.iter().filter_map(|row| {
-                let (defines, key) = (in_order(&options.defines, &row.defines)?, in_order(&options.key, &row.key)?);
-                Some(Winner { defines, key, general: row.general, config: space.number(&row.config)? })
-            });
-            let failed = device.failed.iter().filter_map(|row| {
-                Some(Failed { defines: in_order(&options.defines, &row.defines)?, config: space.number(&row.config)? })
-            });
-            let (winners, failed) = (winners.collect(), failed.collect());
-            (device, winners, failed)
+        let winners =
+            devices.iter().flat_map(|device| &device.winners).filter(|row| options.admits(row)).map(|row| &row.config);
+        let others = devices.iter().flat_map(|device| device.untuned_choices()).map(|(_, config)| config);
+        let rows = Rows { options, space, glue: crate::runtime_path::glue() };
+        Ok(Self {
+            tracked: Some(tuned::PATH),
+            fixed: fixed.transpose()?,
+            devices: devices.iter().map(|device| rows.device(device)).collect::<Result<_>>()?,
+            configs: winners.chain(others).filter_map(|config| space.number(config)).collect(),
+        })
+    }
+}
+
+impl Rows<'_> {
+    fn device(&self, device: &tuned::Device) -> Result<TokenStream> {
+        let (glue, tuned::Device { backend, name, architecture, vendor, .. }) = (&self.glue, device);
+        let winners = device.winners.iter().filter_map(|row| {
+            let (defines, key) = (self.defines(&row.defines)?, in_order(&self.options.key, &row.key)?);
+            let (general, config) = (row.general, self.space.number(&row.config)?);
+            Some(quote!(#glue::Winner { defines: #defines, key: &[#(#key),*], general: #general, config: #config }))
         });
-        Ok(Self { tracked: Some(tuned::PATH), fixed, devices: devices.collect() })
+        let failed = device.failed.iter().filter_map(|row| {
+            let (defines, config) = (self.defines(&row.defines)?, self.space.number(&row.config)?);
+            Some(quote!(#glue::Failed { defines: #defines, config: #config }))
+        });
+        let models = device.selectors.iter().filter_map(|selector| self.model(selector));
+        let tables = device.tables.iter().filter_map(|table| self.table(table)).collect::<Result<Vec<_>>>()?;
+        Ok(quote!(#glue::TunedDevice {
+            backend: #backend, name: #name, architecture: #architecture, vendor: #vendor,
+            winners: &[#(#winners),*], failed: &[#(#failed),*], models: &[#(#models),*], tables: &[#(#tables),*],
+        }))
     }
 
-    pub fn winning_configs(&self) -> impl Iterator<Item = u64> {
-        self.devices.iter().flat_map(|(_, winners, _)| winners).map(|winner| winner.config)
+    fn defines(&self, stored: &[(String, String)]) -> Option<TokenStream> {
+        in_order(&self.options.defines, stored).map(|values| quote!(&[#(#values),*]))
     }
 
-    /// The runtime's table of devices.
-    pub fn table(&self, glue: &TokenStream) -> TokenStream {
-        let devices = self.devices.iter().map(|(device, winners, failed)| {
-            let tuned::Device { backend, name, architecture, vendor, .. } = device;
-            let winners = winners.iter().map(|Winner { defines, key, general, config }| {
-                quote!(#glue::Winner { defines: &[#(#defines),*], key: &[#(#key),*], general: #general, config: #config })
-            });
-            let failed = failed.iter().map(|Failed { defines, config }| quote!(#glue::Failed { defines: &[#(#defines),*], config: #config }));
-            quote!(#glue::TunedDevice {
-                backend: #backend, name: #name, architecture: #architecture, vendor: #vendor,
-                winners: &[#(#winners),*], failed: &[#(#failed),*],
-            })
-        });
-        quote!(&[#(#devices),*])
+    /// For each of the attribute's keys, its place among `stored`.
+    fn key_places(&self, stored: &[String]) -> Option<Vec<usize>> {
+        in_order(&self.options.key, &stored.iter().cloned().zip(0..).collect::<Vec<_>>())
+    }
+
+    fn model(&self, selector: &tuned::Selector) -> Option<TokenStream> {
+        let (glue, defines, _) = (&self.glue, self.defines(&selector.defines)?, self.key_places(&selector.key)?);
+        let members: Vec<_> = selector.portfolio.iter().map(|config| self.space.number(config)).collect();
+        let spell = |name: &str| {
+            format!("(__ktune_key[{}] as f64)", self.options.key.iter().position(|key| key.name() == name).unwrap_or(0))
+        };
+        let list =
+            |places: &[usize]| format!("&{:?}", places.iter().filter_map(|&place| members[place]).collect::<Vec<_>>());
+        let choose: TokenStream =
+            format!("|__ktune_key| {}", selector.tree.lines(&spell, &list).join("\n")).parse().ok()?;
+        let portfolio = members.iter().flatten();
+        Some(quote!(#glue::Model {
+            defines: #defines,
+            portfolio: &[#(#portfolio),*],
+            #[allow(unused_parens, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+            choose: #choose,
+        }))
+    }
+
+    fn table(&self, table: &tuned::Table) -> Option<Result<TokenStream>> {
+        let (glue, defines, places) = (&self.glue, self.defines(&table.defines)?, self.key_places(&table.key)?);
+        let configs: Vec<_> = table.configs.iter().map(|config| self.space.number(config)).collect();
+        let read = Row::read_all(&table.rows, places.len(), configs.len()).map_err(unreadable);
+        Some(read.map(|rows| {
+            let numbers = |row: &Row| {
+                places
+                    .iter()
+                    .map(|&place| row.key[place])
+                    .chain([2 * row.config as i64 + i64::from(row.is_measured)])
+                    .collect()
+            };
+            let mut rows: Vec<Vec<i64>> =
+                rows.iter().filter(|row| configs[row.config].is_some()).map(numbers).collect();
+            rows.sort();
+            let width = 8 - rows.iter().flatten().fold(1, |bits, number| bits | number).leading_zeros() as usize / 8;
+            let mut bytes = Vec::new();
+            rows.iter().flatten().for_each(|number| bytes.extend_from_slice(&number.to_be_bytes()[8 - width..]));
+            let (bytes, configs) = (Literal::byte_string(&bytes), configs.iter().map(|config| config.unwrap_or(0)));
+            quote!(#glue::Table { defines: #defines, configs: &[#(#configs),*], rows: #bytes, width: #width })
+        }))
     }
 }
 

@@ -46,7 +46,7 @@ impl Param {
 }
 
 impl ParamType {
-    fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         match name {
             "f32" => Some(Self::F32),
             "f64" => Some(Self::F64),

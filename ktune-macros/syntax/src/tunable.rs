@@ -1,10 +1,12 @@
 //! The options of `#[tunable(..)]`.
 
+use crate::formula::{Formula, LIMITS};
 pub use crate::kernel::Kernel;
-use crate::param::Param;
-use crate::tuned::Winner;
+use crate::param::{Param, ParamType};
+use crate::tuned::{Config, Winner};
 use crate::value::ungrouped;
 use proc_macro2::Span;
+use quote::ToTokens;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
@@ -13,8 +15,7 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 /// The runtime keeps sets of parameters as the bits of a `u64`.
 const MOST_PARAMS: usize = 64;
 
-const OPTIONS: &str =
-    "`device = ..`, `kernels(..)`, `params(..)`, `require(..)`, `key(..)`, `defines(..)` and `name = \"..\"`";
+const OPTIONS: &str = "`device = ..`, `kernels(..)`, `params(..)`, `require(..)`, `key(..)`, `defines(..)`, `features(..)` and `name = \"..\"`";
 
 #[derive(Clone, Default)]
 pub struct Tunable {
@@ -24,7 +25,11 @@ pub struct Tunable {
     pub params: Vec<Param>,
     pub require: Vec<Expr>,
     pub key: Vec<Named>,
+    /// Those that tell families apart.
     pub defines: Vec<Named>,
+    /// Those that repeat a key, and its place: they specialise the kernels for each shape.
+    pub shape_defines: Vec<(Named, usize)>,
+    pub features: Vec<Expr>,
     /// Tells sites of one name apart, within one build.
     fingerprint: u64,
 }
@@ -69,13 +74,13 @@ impl Tunable {
             declared.len() == stored.len()
                 && declared.iter().all(|named| stored.iter().any(|(name, _)| *name == named.name()))
         }
-        let is_listed = |param: &Param| {
-            winner.config.iter().any(|(name, value)| *name == param.name() && param.values.contains(value))
-        };
-        same(&self.key, &winner.key)
-            && same(&self.defines, &winner.defines)
-            && self.params.len() == winner.config.len()
-            && self.params.iter().all(is_listed)
+        same(&self.key, &winner.key) && same(&self.defines, &winner.defines) && self.lists(&winner.config)
+    }
+
+    pub fn lists(&self, config: &Config) -> bool {
+        let is_listed =
+            |param: &Param| config.iter().any(|(name, value)| *name == param.name() && param.values.contains(value));
+        self.params.len() == config.len() && self.params.iter().all(is_listed)
     }
 
     fn parse_option(&mut self, option: &Ident, input: ParseStream<'_>) -> Result<()> {
@@ -87,6 +92,7 @@ impl Tunable {
             "require" => self.require.extend(listed::<Expr>(option, input, "BLOCK <= 1024")?),
             "key" => self.key.extend(listed(option, input, "n")?),
             "defines" => self.defines.extend(listed(option, input, "T = \"float\"")?),
+            "features" => self.features.extend(listed::<Expr>(option, input, "n.div_ceil(BLOCK)")?),
             _ => {
                 return Err(Error::new(option.span(), format!("unknown option `{option}`; the options are {OPTIONS}")));
             }
@@ -115,6 +121,7 @@ impl Tunable {
         distinct(params().chain(self.kernels.iter().map(|kernel| &kernel.ident)))?;
         distinct(params().chain(self.defines.iter().map(|define| &define.ident)))?;
         distinct(self.key.iter().map(|key| &key.ident))?;
+        self.features.iter().try_for_each(|feature| self.validate_feature(feature))?;
         let mut total = 1u64;
         for (index, param) in self.params.iter().enumerate() {
             total = total.checked_mul(param.values.len() as u64).filter(|_| index < MOST_PARAMS).ok_or_else(|| {
@@ -122,6 +129,31 @@ impl Tunable {
             })?;
         }
         Ok(())
+    }
+
+    fn validate_feature(&self, feature: &Expr) -> Result<()> {
+        let numbers = self.params.iter().filter(|param| param.ty != ParamType::Text).map(Param::name);
+        let known: Vec<_> = self.key.iter().map(Named::name).chain(numbers).chain(LIMITS.map(str::to_owned)).collect();
+        match Formula::of(feature)?.names().into_iter().find(|name| !known.iter().any(|known| known == name)) {
+            Some(name) => Err(Error::new_spanned(
+                feature,
+                format!("a feature cannot use `{name}`; it has `{}`", known.join("`, `")),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Code that is built ahead of time exists only for the values that were tuned, so there each stays a family.
+    fn find_shape_defines(&mut self) {
+        let words = |named: &Named| crate::tokens::leaves(ungrouped(&named.expr).to_token_stream());
+        if !self.kernels.iter().any(Kernel::is_ahead) {
+            for define in std::mem::take(&mut self.defines) {
+                match self.key.iter().position(|key| words(key) == words(&define)) {
+                    Some(place) => self.shape_defines.push((define, place)),
+                    None => self.defines.push(define),
+                }
+            }
+        }
     }
 }
 
@@ -144,6 +176,7 @@ impl Parse for Tunable {
         }
         tunable.require.extend(tunable.params.iter().filter_map(|param| param.implied.clone()));
         tunable.validate()?;
+        tunable.find_shape_defines();
         Ok(tunable)
     }
 }

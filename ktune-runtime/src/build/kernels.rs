@@ -163,6 +163,14 @@ impl Kernels {
             let family = family(&winner.defines.iter().cloned().collect()).unwrap_or_default();
             all.extend([(family.clone(), site.default()), (family, winner.config.clone())]);
         }
+        for (defines, config) in site
+            .devices
+            .iter()
+            .flat_map(|device| device.untuned_choices())
+            .filter(|(_, config)| site.options.lists(config))
+        {
+            all.extend(family(&defines.iter().cloned().collect()).map(|family| (family, config.clone())));
+        }
         Ok(all)
     }
 }

@@ -11,6 +11,10 @@ use std::borrow::Cow;
 )]
 pub trait Key {
     fn to_key(&self) -> i64;
+    /// Itself, or the value at `place` in another key.
+    fn or_from(&self, key: Option<&[i64]>, place: usize) -> Self
+    where
+        Self: Sized;
 }
 
 #[diagnostic::on_unimplemented(
@@ -59,6 +63,10 @@ macro_rules! integers {
             fn to_key(&self) -> i64 {
                 (*self as i128).min(i64::MAX.into()) as i64
             }
+
+            fn or_from(&self, key: Option<&[i64]>, place: usize) -> Self {
+                key.map_or(*self, |key| key[place].try_into().unwrap_or(*self))
+            }
         }
 
         defines!($integer, |value| Setting::Integer(*value as i128));
@@ -89,6 +97,10 @@ defines!(Cow<'_, str>, |value| Setting::Text(Cow::Borrowed(value)));
 impl<T: Key + ?Sized> Key for &T {
     fn to_key(&self) -> i64 {
         T::to_key(self)
+    }
+
+    fn or_from(&self, _: Option<&[i64]>, _: usize) -> Self {
+        self
     }
 }
 

@@ -3,12 +3,14 @@
 //! It is per thread because an OpenCL kernel holds its arguments, and so that no lock is needed.
 
 use super::Setting;
+use super::record::Recorder;
 use super::select::Selector;
 use crate::Result;
 use crate::backend::{Attached, DeviceLimits};
 use crate::site::Site;
 use std::any::Any;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -51,7 +53,9 @@ pub struct Binding {
     defines: Vec<String>,
     selector: Selector,
     pub(super) limits: DeviceLimits,
-    pub(super) kernels: RefCell<Vec<Loaded>>,
+    /// By key if the kernels are specialised for it, and otherwise all under the empty one.
+    pub(super) kernels: RefCell<BTreeMap<Box<[i64]>, Vec<Loaded>>>,
+    pub(super) recorder: Option<Recorder>,
     pub(super) device: Box<dyn Attached>,
 }
 
@@ -96,6 +100,7 @@ fn bind(
         token,
         settings: settings.iter().map(Setting::to_static).collect(),
         selector: Selector::new(site, backend, &device.identity()?, &defines),
+        recorder: Recorder::if_wanted(site, &defines),
         defines,
         limits: device.limits()?,
         kernels: RefCell::default(),

@@ -20,7 +20,7 @@ static PROGRAMS: Mutex<BTreeMap<Key, Pending>> = Mutex::new(BTreeMap::new());
 
 /// A kernel of `kernels(..)`, as the site's body sees it.
 pub struct KernelHandle<'call, D> {
-    pub(super) call: &'call Call<D>,
+    pub(super) call: &'call Call<'call, D>,
     pub(super) index: usize,
 }
 
@@ -37,15 +37,22 @@ impl<D: Backend> KernelHandle<'_, D> {
     #[inline]
     fn with_loaded<T>(&self, take: impl FnOnce(&dyn Any) -> Result<T>) -> Result<T> {
         let (binding, config) = self.call.chosen.as_ref().map_err(Error::duplicate)?;
+        let Call { site, key, .. } = *self.call;
+        let shape = if site.shape_defines.is_empty() { &[] } else { key };
         loop {
             let kernels = binding.kernels.borrow();
-            let loaded = kernels.iter().rev().find(|(known, index, _)| known == config && *index == self.index);
+            let loaded = kernels
+                .get(shape)
+                .into_iter()
+                .flatten()
+                .rev()
+                .find(|(known, index, _)| known == config && *index == self.index);
             if let Some((.., kernel)) = loaded {
                 return take(&**kernel);
             }
             drop(kernels);
-            let kernel = build(self.call.site, D::NAME, binding, *config, self.index)?;
-            binding.kernels.borrow_mut().push((*config, self.index, kernel));
+            let kernel = build(site, D::NAME, binding, key, *config, self.index)?;
+            binding.kernels.borrow_mut().entry(shape.into()).or_default().push((*config, self.index, kernel));
         }
     }
 }
@@ -78,8 +85,15 @@ impl Program for Address {
 }
 
 #[cold]
-fn build(site: &Site, backend: &str, binding: &Binding, config: u64, index: usize) -> Result<Box<dyn Any>> {
-    let unit = site.unit(index, binding.defines(), config);
+fn build(
+    site: &Site,
+    backend: &str,
+    binding: &Binding,
+    key: &[i64],
+    config: u64,
+    index: usize,
+) -> Result<Box<dyn Any>> {
+    let unit = site.unit(index, binding.defines(), key, config);
     if backend != "cuda" && site.kernels[index].ahead.as_ref().is_some_and(|ahead| !ahead.is_launcher) {
         return Err(Error::new(format!(
             "`{}` is for nvcc, so site `{}` needs a CUDA stream as its `device`",

@@ -3,6 +3,8 @@
 mod arguments;
 mod binding;
 mod kernel;
+mod memo;
+mod record;
 mod refusal;
 mod scope;
 mod select;
@@ -25,8 +27,9 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 /// One call of a site, from its prologue to its return.
-pub struct Call<D> {
+pub struct Call<'key, D> {
     site: &'static Site,
+    key: &'key [i64],
     chosen: Result<(Rc<Binding>, u64)>,
     #[cfg(feature = "tuning")]
     _span: Option<crate::worker::hook::Span>,
@@ -34,18 +37,21 @@ pub struct Call<D> {
 }
 
 /// Chooses the configuration for one call. Once warm it takes no lock and allocates nothing.
+///
+/// `test` tries a clause on a configuration; while tuning, also as if the call had another key.
 #[inline]
-pub fn enter<D: Backend>(
+pub fn enter<'key, D: Backend>(
     site: &'static Site,
     device: &D,
     defines: &[Setting<'_>],
-    key: &[i64],
-    require: impl Fn(usize, u64, &DeviceLimits) -> bool,
-) -> Call<D> {
+    key: &'key [i64],
+    test: impl Fn(usize, u64, &DeviceLimits, Option<&[i64]>) -> bool,
+) -> Call<'key, D> {
     #[cfg(feature = "tuning")]
     let mut span = None;
     let chosen = binding::find(site, D::NAME, device.token(), defines, &|| device.attach()).and_then(|binding| {
-        let require: Require<'_> = &|clause, config| require(clause, config, &binding.limits);
+        let require: Require<'_> = &|clause, config| test(clause, config, &binding.limits, None);
+        binding.recorder.iter().for_each(|recorder| recorder.count(key));
         let overridden = scope::overridden(site, binding.defines(), require).transpose()?;
         #[cfg(feature = "tuning")]
         let overridden = overridden
@@ -58,6 +64,7 @@ pub fn enter<D: Backend>(
                     defines: binding.defines(),
                     key,
                     require,
+                    require_at: &|key, clause, config| test(clause, config, &binding.limits, Some(key)),
                 };
                 crate::worker::hook::intercept(&visit, &mut span)
             })
@@ -71,6 +78,7 @@ pub fn enter<D: Backend>(
     });
     Call {
         site,
+        key,
         chosen,
         #[cfg(feature = "tuning")]
         _span: span,
@@ -79,7 +87,7 @@ pub fn enter<D: Backend>(
 }
 
 #[allow(missing_docs, reason = "macro glue")]
-impl<D> Call<D> {
+impl<D> Call<'_, D> {
     #[inline]
     pub fn config(&self) -> u64 {
         self.chosen.as_ref().map_or(0, |(_, config)| *config)

@@ -1,7 +1,8 @@
 //! The fallback order: from this device's own winner down to any configuration that is allowed.
 
+use super::memo::Memo;
 use crate::backend::Identity;
-use crate::site::{Require, Site, TunedDevice, Winner};
+use crate::site::{Model, Require, Site, Table, TunedDevice, Winner};
 use crate::{Error, Result};
 use std::fmt;
 use std::ops::ControlFlow;
@@ -14,7 +15,9 @@ pub enum Step {
     Override,
     /// Tuned on this device, for this key.
     Exact,
-    /// Tuned on this device, for other keys.
+    /// Predicted for this device and key, by `cargo ktune predict`.
+    Predicted,
+    /// Tuned on this device, for other keys: its selector's choice, or the nearest winner.
     Device,
     /// Tuned on another device of this architecture.
     Architecture,
@@ -33,6 +36,7 @@ impl fmt::Display for Step {
         f.write_str(match self {
             Self::Override => "set by the caller",
             Self::Exact => "tuned on this device",
+            Self::Predicted => "predicted for this key",
             Self::Device => "tuned on this device, for another key",
             Self::Architecture => "tuned on this architecture",
             Self::Vendor => "tuned on another device of this vendor",
@@ -48,93 +52,113 @@ impl fmt::Display for Step {
 pub struct Selector {
     /// Sorted by key.
     exact: Vec<&'static Winner>,
+    table: Option<&'static Table>,
     /// Sorted by step.
-    nearby: Vec<Nearby>,
+    tiers: Vec<Tier>,
+    /// What a table or model names, but must not give. Sorted.
+    barred: Vec<u64>,
     failed_here: Vec<u64>,
     failed_anywhere: Vec<u64>,
     has_default: bool,
     defines: Vec<String>,
+    memo: Memo,
 }
 
-/// A winner that may serve other keys.
-struct Nearby {
+/// What the devices of one step offer for other keys than their own.
+struct Tier {
     step: Step,
-    config: u64,
-    /// Its key on a log scale.
-    logs: Vec<i64>,
+    models: Vec<&'static Model>,
+    /// Winners, each with its key on a log scale.
+    nearby: Vec<(u64, Vec<i64>)>,
 }
 
 impl Selector {
     pub fn new(site: &'static Site, backend: &str, identity: &Identity, defines: &[String]) -> Self {
         let kinship = |device: &TunedDevice| {
             let same = |theirs: &str, ours: &str| !ours.is_empty() && theirs == ours;
-            let steps = [
-                (Step::Device, device.name == identity.name),
-                (Step::Architecture, same(device.architecture, &identity.architecture)),
-                (Step::Vendor, same(device.vendor, &identity.vendor)),
-            ];
-            steps.into_iter().find(|(_, holds)| *holds).map(|(step, _)| step)
+            [
+                device.name == identity.name,
+                same(device.architecture, &identity.architecture),
+                same(device.vendor, &identity.vendor),
+            ]
+            .iter()
+            .position(|&holds| holds)
         };
-        let mut selector = Self { defines: defines.to_vec(), ..Self::default() };
+        let mut tiers = [Step::Device, Step::Architecture, Step::Vendor, Step::Built].map(|step| Tier {
+            step,
+            models: Vec::new(),
+            nearby: Vec::new(),
+        });
+        let mut selector = Self { defines: defines.to_vec(), memo: Memo::new(site.key.len()), ..Self::default() };
         for device in site.tuned.iter().filter(|device| device.backend == backend) {
-            let step = kinship(device);
             let failed = device.failed.iter().filter(|row| row.defines == defines).map(|row| row.config);
             let winners = device.winners.iter().filter(|row| row.defines == defines);
             selector.failed_anywhere.extend(failed.clone());
-            if step == Some(Step::Device) {
+            let Some(tier) = kinship(device).map(|place| &mut tiers[place]) else { continue };
+            if tier.step == Step::Device {
                 selector.failed_here.extend(failed);
-                selector.failed_here.extend(winners.clone().filter(|row| !row.general).map(|row| row.config));
+                selector.failed_anywhere.extend(winners.clone().filter(|row| !row.general).map(|row| row.config));
                 selector.exact.extend(winners.clone());
+                selector.table = device.tables.iter().find(|table| table.defines == defines);
             }
-            selector.nearby.extend(winners.filter(|row| row.general).filter_map(|row| {
-                Some(Nearby {
-                    step: step?,
-                    config: row.config,
-                    logs: row.key.iter().map(|&value| log(value)).collect(),
-                })
-            }));
+            tier.models.extend(device.models.iter().filter(|model| model.defines == defines));
+            tier.nearby.extend(
+                winners
+                    .filter(|row| row.general)
+                    .map(|row| (row.config, row.key.iter().map(|&value| log(value)).collect())),
+            );
         }
-        selector.failed_anywhere.extend(&selector.failed_here);
+        tiers[3].nearby.extend(site.fixed.map(|config| (config, Vec::new())));
+        // A table names a configuration for one key, so it may name a winner that serves no other.
+        let is_missing = |config: u64| selector.failed_here.contains(&config) || !site.is_compiled(defines, config);
+        selector
+            .barred
+            .extend(selector.table.iter().flat_map(|table| table.configs).filter(|&&config| is_missing(config)));
+        selector.failed_here.extend(selector.exact.iter().filter(|row| !row.general).map(|row| row.config));
+        let is_usable = |config| !selector.failed_here.contains(&config) && site.is_compiled(defines, config);
+        for tier in &mut tiers {
+            tier.nearby.retain(|(config, _)| is_usable(*config));
+            selector
+                .barred
+                .extend(tier.models.iter().flat_map(|model| model.portfolio).filter(|&&config| !is_usable(config)));
+        }
+        selector.has_default = is_usable(0);
+        selector.tiers = tiers.into_iter().filter(|tier| !tier.models.is_empty() || !tier.nearby.is_empty()).collect();
+        selector.barred.sort_unstable();
         selector.failed_anywhere.sort_unstable();
         selector.exact.sort_by_key(|row| row.key);
         selector.exact.retain(|row| site.is_compiled(defines, row.config));
-        selector.nearby.extend(site.fixed.map(|config| Nearby { step: Step::Built, config, logs: Vec::new() }));
-        let is_usable = |config| !selector.failed_here.contains(&config) && site.is_compiled(defines, config);
-        selector.has_default = is_usable(0);
-        selector.nearby.retain(|row| is_usable(row.config));
-        selector.nearby.sort_by_key(|row| row.step as u8);
         selector
     }
 
     #[inline]
     pub fn select(&self, site: &Site, key: &[i64], require: Require<'_>) -> Result<(u64, Step)> {
         let allowed = |config| site.broken_clause(config, require).is_none();
-        if let Ok(found) = self.exact.binary_search_by(|row| row.key.cmp(key))
-            && allowed(self.exact[found].config)
-        {
-            return Ok((self.exact[found].config, Step::Exact));
-        }
-        // Nearly always the nearest winner is allowed, and `require` need run only once.
-        match self.nearest(key, |_| true).filter(|row| allowed(row.config)).or_else(|| self.nearest(key, allowed)) {
-            Some(row) => Ok((row.config, row.step)),
-            None if self.has_default && allowed(0) => Ok((0, Step::Default)),
+        // Nearly always the first choice is allowed, and `require` need run only once.
+        let first = self.memo.recall(key, || self.choose(key, &|_| true));
+        match first.filter(|&(config, _)| allowed(config)).or_else(|| self.choose(key, &allowed)) {
+            Some(choice) => Ok(choice),
             None => self.first_valid(site, key, require).map(|config| (config, Step::FirstValid)),
         }
     }
 
-    #[inline]
-    fn nearest(&self, key: &[i64], allowed: impl Fn(u64) -> bool) -> Option<&Nearby> {
-        let (mut nearest, mut least) = (None::<&Nearby>, u64::MAX);
-        for row in &self.nearby {
-            if nearest.is_some_and(|found| found.step != row.step) {
-                break;
-            }
-            let distance = row.logs.iter().zip(key).map(|(tuned, &called)| tuned.abs_diff(log(called))).sum();
-            if distance < least && allowed(row.config) {
-                (nearest, least) = (Some(row), distance);
-            }
+    fn choose(&self, key: &[i64], allowed: &dyn Fn(u64) -> bool) -> Option<(u64, Step)> {
+        if let Ok(found) = self.exact.binary_search_by(|row| row.key.cmp(key))
+            && allowed(self.exact[found].config)
+        {
+            return Some((self.exact[found].config, Step::Exact));
         }
-        nearest
+        let may_give = |config: u64| self.barred.binary_search(&config).is_err() && allowed(config);
+        if let Some((config, is_measured)) =
+            self.table.and_then(|table| table.find(key)).filter(|&(config, _)| may_give(config))
+        {
+            return Some((config, if is_measured { Step::Exact } else { Step::Predicted }));
+        }
+        let of_tier = |tier: &Tier| {
+            let mut ranked = tier.models.iter().flat_map(|model| (model.choose)(key)).copied();
+            Some((ranked.find(|&config| may_give(config)).or_else(|| tier.nearest(key, allowed))?, tier.step))
+        };
+        self.tiers.iter().find_map(of_tier).or_else(|| (self.has_default && allowed(0)).then_some((0, Step::Default)))
     }
 
     #[cold]
@@ -172,6 +196,19 @@ impl Selector {
     }
 }
 
+impl Tier {
+    fn nearest(&self, key: &[i64], allowed: &dyn Fn(u64) -> bool) -> Option<u64> {
+        let (mut nearest, mut least) = (None, u64::MAX);
+        for (config, logs) in &self.nearby {
+            let distance = logs.iter().zip(key).map(|(tuned, &called)| tuned.abs_diff(log(called))).sum();
+            if distance < least && allowed(*config) {
+                (nearest, least) = (Some(*config), distance);
+            }
+        }
+        nearest
+    }
+}
+
 /// A float's bits are a close, cheap logarithm.
 #[inline]
 fn log(value: i64) -> i64 {
@@ -194,7 +231,7 @@ mod tests {
         winners: &'static [Winner],
         failed: &'static [Failed],
     ) -> TunedDevice {
-        TunedDevice { backend: "cuda", name, architecture, vendor: "NVIDIA", winners, failed }
+        TunedDevice { backend: "cuda", name, architecture, vendor: "NVIDIA", winners, failed, models: &[], tables: &[] }
     }
 
     static SITE: Site = Site {
@@ -210,6 +247,8 @@ mod tests {
         clauses: &[Clause { text: "fits(V)", params: 1, varies: true }],
         key: &["n"],
         defines: &[],
+        shape_defines: &[],
+        features: &[],
         kernels: &[],
         compiled: &[0],
         tuned: &[
@@ -221,6 +260,20 @@ mod tests {
                 &[Failed { defines: &[], config: 6 }],
             ),
             device("H200", "sm_90", &[winner(&[1000], true, 4)], &[]),
+            TunedDevice {
+                models: &[Model {
+                    defines: &[],
+                    portfolio: &[1, 2, 6],
+                    choose: |key| if key[0] <= 50 { &[6, 1, 2] } else { &[2, 1] },
+                }],
+                tables: &[Table {
+                    defines: &[],
+                    configs: &[4, 5],
+                    rows: &[0, 7, 0, 1, 0, 9, 0, 2, 1, 44, 0, 0],
+                    width: 2,
+                }],
+                ..device("B200", "sm_100", &[winner(&[9000], true, 3)], &[Failed { defines: &[], config: 6 }])
+            },
         ],
         prebuilt: &[],
         fixed: None,
@@ -254,9 +307,24 @@ mod tests {
     }
 
     #[test]
+    fn a_table_comes_before_the_model_and_the_model_before_the_nearest_winner() {
+        let on = |name, n, refused| select(name, "sm_100", "NVIDIA", n, refused).unwrap();
+        assert_eq!(
+            [9000, 7, 9, 300].map(|n| on("B200", n, &[])),
+            [(3, Step::Exact), (4, Step::Exact), (5, Step::Predicted), (4, Step::Predicted)]
+        );
+        assert_eq!([i64::MIN, 0, 8, 301, i64::MAX].map(|n| on("B200", n, &[]).0), [1, 1, 1, 2, 2]);
+        assert_eq!(
+            [&[5][..], &[5, 1], &[5, 1, 2]].map(|refused| on("B200", 9, refused)),
+            [1, 2, 3].map(|config| (config, Step::Device))
+        );
+        assert_eq!(on("B300", 300, &[]), (2, Step::Architecture));
+    }
+
+    #[test]
     fn an_untuned_device_takes_after_its_nearest_kin() {
         assert_eq!(select("GH200", "sm_90", "NVIDIA", 1000, &[]).unwrap(), (4, Step::Architecture));
-        assert_eq!(select("T4", "sm_75", "NVIDIA", 1000, &[]).unwrap(), (5, Step::Vendor));
+        assert_eq!(select("T4", "sm_75", "NVIDIA", 1000, &[1, 2]).unwrap(), (5, Step::Vendor));
         assert_eq!(select("MI250", "", "AMD", 1000, &[]).unwrap(), (0, Step::Default));
     }
 }

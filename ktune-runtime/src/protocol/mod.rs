@@ -35,6 +35,8 @@ pub enum Request {
     /// Runs the workload on a case, up to its first stop: a call of `tune`.
     Enter {
         case: u32,
+        /// In place of some of its values.
+        given: Vec<(String, i64)>,
     },
     /// Runs on to the next stop, or to the end of the case.
     Leave,
@@ -47,6 +49,11 @@ pub enum Request {
     /// Whether a configuration satisfies `require`.
     Allows {
         config: u64,
+    },
+    /// Likewise for each of `configs`, as if the call had each of `keys`.
+    AllowsAt {
+        keys: Vec<Vec<i64>>,
+        configs: Vec<u64>,
     },
     /// Establishes what is right at this stop. The requests below need it.
     Reference,
@@ -69,10 +76,9 @@ pub enum Request {
 
 #[derive(Clone, Debug)]
 pub enum Reply {
-    /// Each case as names and `Debug` values.
     Hello {
         backend: String,
-        cases: Vec<Vec<(String, String)>>,
+        cases: Vec<ListedCase>,
     },
     Devices {
         devices: Vec<DeviceInfo>,
@@ -96,6 +102,10 @@ pub enum Reply {
     },
     Passed,
     Refused,
+    /// By key, then by configuration: 1 or 0.
+    Allowed {
+        flags: Vec<u8>,
+    },
     Calibrated {
         timing: Timing,
     },
@@ -109,6 +119,9 @@ pub enum Reply {
         failure: Failure,
     },
 }
+
+/// Its names and `Debug` values, and its weight.
+pub type ListedCase = (Vec<(String, String)>, f64);
 
 /// A unit, and what compiling it gave.
 pub type Artifact = (Unit, Result<Vec<u8>, Failure>);
@@ -133,6 +146,8 @@ pub enum FailureKind {
     Workload,
     /// A mistake in a job file, or in a file that it names.
     Input,
+    /// A define names a type that the device lacks.
+    Unsupported,
 }
 
 /// A site, with one value for each of its defines and keys.
@@ -155,6 +170,7 @@ pub struct Target {
     /// About how many do, if `valid` is only a sample.
     pub estimate: Option<u64>,
     pub clauses: Vec<String>,
+    pub features: Vec<String>,
     /// Whether other calls might find other configurations valid.
     pub validity_varies: bool,
 }
@@ -189,22 +205,22 @@ impl Failure {
 }
 
 wire!(enum Request {
-    0 Devices, 1 Compile { device, unit }, 2 Open { device }, 3 Enter { case }, 4 Leave, 5 Survey, 6 Reference, 7 Recheck,
+    0 Devices, 1 Compile { device, unit }, 2 Open { device }, 3 Enter { case, given }, 4 Leave, 5 Survey, 6 Reference, 7 Recheck,
     8 Check { candidate, inputs_too, artifacts }, 9 Calibrate { candidate, may_batch }, 10 Time { candidate, timing },
-    11 Consult { target }, 12 Allows { config },
+    11 Consult { target }, 12 Allows { config }, 13 AllowsAt { keys, configs },
 });
 wire!(enum Reply {
     0 Hello { backend, cases }, 1 Devices { devices }, 2 Artifact { bytes }, 3 Opened { compiler }, 4 Stopped, 5 CaseEnded,
     6 Surveyed { targets, failure, warnings }, 7 Referenced { is_explicit, input_digest }, 8 Passed, 9 Calibrated { timing },
-    10 Timed { seconds, gate_held }, 11 Compiling, 12 Compiled, 13 Failed { failure }, 14 Refused,
+    10 Timed { seconds, gate_held }, 11 Compiling, 12 Compiled, 13 Failed { failure }, 14 Refused, 15 Allowed { flags },
 });
-wire!(enum FailureKind { 0 Wrong, 1 Compile, 2 Launch, 3 Crash, 4 Environment, 5 Workload, 6 Input });
+wire!(enum FailureKind { 0 Wrong, 1 Compile, 2 Launch, 3 Crash, 4 Environment, 5 Workload, 6 Input, 7 Unsupported });
 wire!(enum DeviceKind { 0 Gpu, 1 Accelerator, 2 Cpu, 3 Simulator });
 wire!(enum Kind { 0 Integer, 1 F32, 2 F64, 3 Bool, 4 Text, 5 Json });
 wire!(enum Language { 0 C, 1 Cpp, 2 Fortran, 3 Cuda, 4 Hip });
 wire!(struct Failure { kind, message });
 wire!(struct TargetId { package, site, defines, key });
-wire!(struct Target { id, params, kernels, valid, estimate, clauses, validity_varies });
+wire!(struct Target { id, params, kernels, valid, estimate, clauses, features, validity_varies });
 wire!(struct ParamInfo { name, kind, values });
 wire!(struct Candidate { target, config });
 wire!(struct Timing { batch, repeats, gated });

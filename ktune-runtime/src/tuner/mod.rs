@@ -4,14 +4,16 @@ mod compare;
 mod element;
 mod outputs;
 mod random;
+mod sizes;
 mod subject;
 mod workload;
 
 pub use element::{Element, Layout, Number};
 pub use outputs::{Output, Outputs};
 pub use random::Random;
+pub use sizes::{Sizes, log_spaced, log_uniform};
 pub use subject::{Outcome, Tuning};
-pub use workload::{Axis, case_values, run_workload};
+pub use workload::{Axis, Case, Given, GivenInteger, GivenOther, case_values, run_workload};
 
 #[cfg(any(feature = "cudarc-019", feature = "opencl3-012"))]
 pub(crate) use element::to_bytes;
@@ -21,7 +23,7 @@ pub use {
     element::{Field, Scalar},
     outputs::Bytes,
     subject::{Advice, Subject},
-    workload::Body,
+    workload::{Body, Weigh, named},
 };
 
 use crate::Result;

@@ -36,6 +36,7 @@ impl From<Error> for Failure {
             Cause::Compile => FailureKind::Compile,
             Cause::Environment => FailureKind::Environment,
             Cause::Input => FailureKind::Input,
+            Cause::Unsupported => FailureKind::Unsupported,
             Cause::Other => FailureKind::Launch,
         };
         Self::new(kind, error.to_string())
@@ -48,6 +49,7 @@ impl From<Failure> for Error {
             FailureKind::Compile => Cause::Compile,
             FailureKind::Environment => Cause::Environment,
             FailureKind::Input => Cause::Input,
+            FailureKind::Unsupported => Cause::Unsupported,
             _ => Cause::Other,
         };
         Self::caused_by(cause, failure.message)

@@ -20,6 +20,8 @@ pub(crate) struct Visit<'a> {
     pub defines: &'a [String],
     pub key: &'a [i64],
     pub require: Require<'a>,
+    /// The same, as if the call had another key.
+    pub require_at: &'a dyn Fn(&[i64], usize, u64) -> bool,
 }
 
 /// What to do while the tuned call runs, and what was seen.
@@ -104,7 +106,12 @@ pub(crate) fn intercept(visit: &Visit<'_>, span: &mut Option<Span>) -> Option<Re
     }
     if watch.consulted.take_if(|target| visit.is(target)).is_some() {
         drop(state);
-        survey::answer_for(&|config| visit.site.broken_clause(config, visit.require).is_none());
+        survey::answer_for(&|key, config| {
+            visit
+                .site
+                .broken_clause(config, &|clause, config| (visit.require_at)(key.unwrap_or(visit.key), clause, config))
+                .is_none()
+        });
     }
     let config = watch.forced.as_ref().filter(|forced| visit.is(&forced.target))?.config;
     watch.was_forced = true;
@@ -127,7 +134,7 @@ pub fn forced_config(describe: impl FnOnce() -> Target, allows: &dyn Fn(u64) -> 
         (watch.consulted.is_some(), watch.forced.as_ref().map(|forced| forced.config))
     })?;
     if is_consulted {
-        survey::answer_for(allows);
+        survey::answer_for(&|_, config| allows(config));
     }
     config
 }

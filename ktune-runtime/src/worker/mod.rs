@@ -15,7 +15,7 @@ pub use stop::serve_stop;
 pub use workload::run;
 
 use crate::backend::{Compiler, DeviceInfo, Lab};
-use crate::protocol::{Failure, FailureKind, Reply, Request, SCRATCH_VARIABLE, WORKER_VARIABLE};
+use crate::protocol::{Failure, FailureKind, ListedCase, Reply, Request, SCRATCH_VARIABLE, WORKER_VARIABLE};
 use failure::guarded;
 use std::sync::Arc;
 
@@ -35,11 +35,11 @@ pub trait Served {
     fn compiler(&self, device: &DeviceInfo) -> crate::Result<Compiler>;
     fn open(&mut self, device: &DeviceInfo) -> crate::Result<Arc<dyn Lab>>;
     /// Runs one case on the open device, with a [`serve_stop`] for each thing to tune.
-    fn enter(&mut self, case: usize) -> crate::Result;
+    fn enter(&mut self, case: usize, given: &[(String, i64)]) -> crate::Result;
 }
 
 /// Serves the CLI until it closes the channel, which ends the process.
-pub fn serve(backend: &str, cases: Vec<Vec<(String, String)>>, served: &mut dyn Served) -> ! {
+pub fn serve(backend: &str, cases: Vec<ListedCase>, served: &mut dyn Served) -> ! {
     channel::open();
     failure::record_panics();
     let (count, mut compiler) = (cases.len(), None::<Compiler>);
@@ -60,8 +60,8 @@ pub fn serve(backend: &str, cases: Vec<Vec<(String, String)>>, served: &mut dyn 
                 stopwatch::overhead(&lab)?;
                 Ok(Reply::Opened { compiler: lab.compiler() })
             }),
-            Request::Enter { case } if (case as usize) < count => {
-                guarded(|| Ok(served.enter(case as usize)?)).map(|()| Reply::CaseEnded)
+            Request::Enter { case, given } if (case as usize) < count => {
+                guarded(|| Ok(served.enter(case as usize, &given)?)).map(|()| Reply::CaseEnded)
             }
             request => Err(failure::out_of_turn(&request)),
         });

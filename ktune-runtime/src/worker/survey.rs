@@ -10,8 +10,8 @@ pub fn describe(visit: &Visit<'_>) -> Result<Target, Failure> {
     let site = visit.site;
     let owned = |texts: &[&str]| texts.iter().map(ToString::to_string).collect::<Vec<_>>();
     let template = |index: usize| {
-        let mut unit = site.unit(index, visit.defines, 0);
-        unit.defines.truncate(site.defines.len());
+        let mut unit = site.unit(index, visit.defines, visit.key, 0);
+        unit.defines.truncate(site.defines.len() + site.shape_defines.len());
         (unit, site.kernels[index].params)
     };
     let listing =
@@ -32,6 +32,7 @@ pub fn describe(visit: &Visit<'_>) -> Result<Target, Failure> {
         valid: listing.configs,
         estimate: listing.estimate,
         clauses: site.clauses.iter().map(|clause| clause.text.to_owned()).collect(),
+        features: owned(site.features),
         validity_varies: site.clauses.iter().any(|clause| clause.varies),
     })
 }
@@ -46,12 +47,25 @@ pub fn add(targets: &mut Vec<Target>, target: Target) {
     }
 }
 
-/// Answers `Allows` until the CLI ends the process.
-pub fn answer_for(allows: &dyn Fn(u64) -> bool) -> ! {
+/// Whether a configuration is valid, for the call's own key or another.
+type Allows<'a> = &'a dyn Fn(Option<&[i64]>, u64) -> bool;
+
+/// Answers `Allows` and `AllowsAt` until the CLI ends the process.
+pub fn answer_for(allows: Allows<'_>) -> ! {
     channel::send(&Reply::Passed);
     loop {
         channel::answer(match channel::receive() {
-            Request::Allows { config } => guarded(|| Ok(if allows(config) { Reply::Passed } else { Reply::Refused })),
+            Request::Allows { config } => {
+                guarded(|| Ok(if allows(None, config) { Reply::Passed } else { Reply::Refused }))
+            }
+            Request::AllowsAt { keys, configs } => {
+                // A clause that panics for a key, as by dividing by it, refuses all.
+                let at = |key: &Vec<i64>| {
+                    guarded(|| Ok(configs.iter().map(|&config| u8::from(allows(Some(key), config))).collect()))
+                        .unwrap_or_else(|_| vec![0; configs.len()])
+                };
+                Ok(Reply::Allowed { flags: keys.iter().flat_map(at).collect() })
+            }
             request => Err(out_of_turn(&request)),
         });
     }

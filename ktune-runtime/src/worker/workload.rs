@@ -3,7 +3,7 @@
 use super::{Served, hook, serve};
 use crate::Result;
 use crate::backend::{Backend, Compiler, Device, DeviceInfo, Lab};
-use crate::tuner::{Axis, Body, Tuner};
+use crate::tuner::{Axis, Body, Case, Tuner, Weigh, named};
 use std::sync::Arc;
 
 struct Workload<'a, D> {
@@ -12,11 +12,9 @@ struct Workload<'a, D> {
     tuner: Option<Tuner<D>>,
 }
 
-pub fn run<D: Device>(axes: &[Axis], cases: &[Vec<usize>], body: Body<'_, D>) -> ! {
-    let named = |case: &Vec<usize>| {
-        axes.iter().zip(case).map(|(axis, &pick)| (axis.name.to_owned(), axis.values[pick].clone())).collect()
-    };
-    serve(D::Backend::NAME, cases.iter().map(named).collect(), &mut Workload { cases, body, tuner: None })
+pub fn run<D: Device>(axes: &[Axis], cases: &[Vec<usize>], weigh: Weigh<'_>, body: Body<'_, D>) -> ! {
+    let described = |picks: &Vec<usize>| (named(axes, picks), weigh(&Case { picks, given: &[] }).unwrap_or(f64::NAN));
+    serve(D::Backend::NAME, cases.iter().map(described).collect(), &mut Workload { cases, body, tuner: None })
 }
 
 impl<D: Device> Served for Workload<'_, D> {
@@ -38,9 +36,9 @@ impl<D: Device> Served for Workload<'_, D> {
         Ok(lab)
     }
 
-    fn enter(&mut self, case: usize) -> Result {
+    fn enter(&mut self, case: usize, given: &[(String, i64)]) -> Result {
         let tuner = self.tuner.as_mut().ok_or("no device is open")?;
         tuner.reset();
-        (self.body)(tuner, &self.cases[case])
+        (self.body)(tuner, &Case { picks: &self.cases[case], given })
     }
 }

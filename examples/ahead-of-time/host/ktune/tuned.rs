@@ -4,6 +4,7 @@
 pub const FORMAT: u32 = 1;
 
 #[rustfmt::skip]
+#[allow(unused_variables, non_snake_case)]
 pub const SITES: &[Site] = &[
     Site {
         name: "dot",
@@ -17,6 +18,8 @@ pub const SITES: &[Site] = &[
                     Winner { defines: &[], key: &[], general: true, config: &[("LANES", Int(32))] },
                 ],
                 failed: &[],
+                selectors: &[],
+                tables: &[],
             },
         ],
     },
@@ -33,6 +36,8 @@ pub const SITES: &[Site] = &[
                     Winner { defines: &[], key: &[("n", 1024)], general: true, config: &[("TILE", Int(32))] },
                 ],
                 failed: &[],
+                selectors: &[],
+                tables: &[],
             },
         ],
     },
@@ -50,6 +55,8 @@ pub struct Device {
     pub vendor: &'static str,
     pub winners: &'static [Winner],
     pub failed: &'static [Failed],
+    pub selectors: &'static [Selector],
+    pub tables: &'static [Table],
 }
 
 pub struct Winner {
@@ -64,6 +71,23 @@ pub struct Winner {
 pub struct Failed {
     pub defines: &'static [(&'static str, &'static str)],
     pub config: &'static [(&'static str, Value)],
+}
+
+/// Chooses for keys that were not tuned.
+pub struct Selector {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub portfolio: &'static [&'static [(&'static str, Value)]],
+    /// From a key's values to places in the portfolio, the best first.
+    pub choose: fn(&[f64]) -> &'static [usize],
+}
+
+pub struct Table {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub configs: &'static [&'static [(&'static str, Value)]],
+    /// On each line a key's values, a place among the configurations, and `measured` or `predicted`.
+    pub rows: &'static str,
 }
 
 pub enum Value {

@@ -1,6 +1,6 @@
 //! Reads the generated module back.
 
-use super::{Device, FORMAT, Failed, Site, Winner};
+use super::{Device, FORMAT, Failed, Selector, Site, Table, Tree, Winner};
 use crate::value::{Value, evaluate};
 use proc_macro2::Span;
 use syn::{Error, Expr, Item, Member, Result, UnOp};
@@ -36,6 +36,8 @@ fn device(expr: &Expr) -> Result<Device> {
     let text = |name| text_of(field(expr, name)?);
     let defines = |row| pairs(field(row, "defines")?, text_of);
     let config = |row| pairs(field(row, "config")?, value);
+    let key = |row| list(field(row, "key")?, text_of);
+    let configs = |row, name| list(field(row, name)?, |config| pairs(config, value));
     Ok(Device {
         backend: text("backend")?,
         name: text("name")?,
@@ -50,6 +52,22 @@ fn device(expr: &Expr) -> Result<Device> {
             })
         })?,
         failed: list(field(expr, "failed")?, |row| Ok(Failed { defines: defines(row)?, config: config(row)? }))?,
+        selectors: list(field(expr, "selectors")?, |row| {
+            let Expr::Closure(choose) = field(row, "choose")? else { return Err(expected(row, "a closure")) };
+            let (key, portfolio, tree) = (key(row)?, configs(row, "portfolio")?, Tree::of(&choose.body)?);
+            match tree.flaw(&key, portfolio.len()) {
+                Some(flaw) => Err(Error::new_spanned(row, flaw)),
+                None => Ok(Selector { defines: defines(row)?, key, portfolio, tree }),
+            }
+        })?,
+        tables: list(field(expr, "tables")?, |row| {
+            Ok(Table {
+                defines: defines(row)?,
+                key: key(row)?,
+                configs: configs(row, "configs")?,
+                rows: text_of(field(row, "rows")?)?,
+            })
+        })?,
     })
 }
 

@@ -1,6 +1,6 @@
 //! Writes the generated module.
 
-use super::{Config, Device, FORMAT, Site};
+use super::{Config, Device, FORMAT, Selector, Site, Table};
 use crate::value::Value;
 use std::fmt::Write;
 
@@ -22,6 +22,8 @@ pub struct Device {
     pub vendor: &'static str,
     pub winners: &'static [Winner],
     pub failed: &'static [Failed],
+    pub selectors: &'static [Selector],
+    pub tables: &'static [Table],
 }
 
 pub struct Winner {
@@ -38,6 +40,23 @@ pub struct Failed {
     pub config: &'static [(&'static str, Value)],
 }
 
+/// Chooses for keys that were not tuned.
+pub struct Selector {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub portfolio: &'static [&'static [(&'static str, Value)]],
+    /// From a key's values to places in the portfolio, the best first.
+    pub choose: fn(&[f64]) -> &'static [usize],
+}
+
+pub struct Table {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub configs: &'static [&'static [(&'static str, Value)]],
+    /// On each line a key's values, a place among the configurations, and `measured` or `predicted`.
+    pub rows: &'static str,
+}
+
 pub enum Value {
     Bool(bool),
     Int(i64),
@@ -50,8 +69,9 @@ pub use Value::{Bool, Float, Int, Text};
 
 /// The module's text. Users' text only ever appears in it as an escaped string literal.
 pub fn render(sites: &[Site]) -> String {
-    let mut text =
-        format!("{HEAD}\npub const FORMAT: u32 = {FORMAT};\n\n#[rustfmt::skip]\npub const SITES: &[Site] = &[\n");
+    let mut text = format!(
+        "{HEAD}\npub const FORMAT: u32 = {FORMAT};\n\n#[rustfmt::skip]\n#[allow(unused_variables, non_snake_case)]\npub const SITES: &[Site] = &[\n"
+    );
     for site in sites {
         let _ = writeln!(text, "    Site {{\n        name: {:?},\n        devices: &[", site.name);
         for device in &site.devices {
@@ -65,7 +85,7 @@ pub fn render(sites: &[Site]) -> String {
 }
 
 fn device_lines(device: &Device) -> Vec<String> {
-    let Device { backend, name, architecture, vendor, winners, failed } = device;
+    let Device { backend, name, architecture, vendor, winners, failed, selectors, tables } = device;
     let mut lines = vec![
         "Device {".to_owned(),
         format!("    backend: {backend:?},"),
@@ -82,8 +102,45 @@ fn device_lines(device: &Device) -> Vec<String> {
         .iter()
         .map(|failed| format!("Failed {{ defines: &{:?}, config: &[{}] }}", failed.defines, config(&failed.config)));
     push_list(&mut lines, "failed", failed.collect());
+    push_list(&mut lines, "selectors", selectors.iter().map(selector).collect());
+    push_list(&mut lines, "tables", tables.iter().map(table).collect());
     lines.push("},".to_owned());
     lines
+}
+
+/// The start of a selector or table.
+fn head(kind: &str, defines: &[(String, String)], key: &[String], field: &str, configs: &[Config]) -> Vec<String> {
+    let mut lines = vec![format!("{kind} {{"), format!("    defines: &{defines:?},"), format!("    key: &{key:?},")];
+    push_list(&mut lines, field, configs.iter().map(|member| format!("&[{}]", config(member))).collect());
+    lines
+}
+
+fn nested(lines: Vec<String>) -> String {
+    lines.join(&format!("\n{:20}", ""))
+}
+
+fn selector(Selector { defines, key, portfolio, tree }: &Selector) -> String {
+    let mut lines = head("Selector", defines, key, "portfolio", portfolio);
+    let names: Vec<_> = key.iter().map(|name| if is_variable(name) { name } else { "_" }).collect();
+    lines.extend([
+        "    choose: |key| {".to_owned(),
+        format!("        let &[{}] = key else {{ return &[] }};", names.join(", ")),
+    ]);
+    lines.extend(tree.plain_lines().iter().map(|line| format!("        {line}")));
+    lines.extend(["    },", "}"].map(str::to_owned));
+    nested(lines)
+}
+
+/// Whether a selector's tests can name this key.
+pub fn is_variable(name: &str) -> bool {
+    syn::parse_str::<syn::Ident>(name).is_ok_and(|ident| ident == name && !name.starts_with("r#"))
+}
+
+fn table(Table { defines, key, configs, rows }: &Table) -> String {
+    let mut lines = head("Table", defines, key, "configs", configs);
+    let rows: Vec<_> = rows.split('\n').map(|row| row.escape_debug().to_string()).collect();
+    lines.extend([format!("    rows: \"\\\n{}\",", rows.join("\n")), "}".to_owned()]);
+    nested(lines)
 }
 
 fn push_list(lines: &mut Vec<String>, field: &str, rows: Vec<String>) {

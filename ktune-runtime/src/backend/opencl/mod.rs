@@ -79,9 +79,25 @@ impl Queue {
             Ok(()) => Ok(program),
             Err(error) => {
                 let log = program.get_build_log(self.device.id()).ok().filter(|log| !log.trim().is_empty());
-                Err(unit.failed_to_compile(&log.unwrap_or_else(|| error.to_string())))
+                Err(match self.lacking_type(unit) {
+                    Some(name) => {
+                        Error::caused_by(crate::error::Cause::Unsupported, format!("the device has no `{name}`"))
+                    }
+                    None => unit.failed_to_compile(&log.unwrap_or_else(|| error.to_string())),
+                })
             }
         }
+    }
+
+    /// An optional type that a define names, alone or as a vector.
+    fn lacking_type(&self, unit: &Unit) -> Option<&'static str> {
+        let extensions = self.device.extensions().ok()?;
+        let is_named = |name| unit.defines.iter().any(|(_, value)| value.trim_end_matches(char::is_numeric) == name);
+        let optional = [("double", "cl_khr_fp64"), ("half", "cl_khr_fp16")].into_iter();
+        optional
+            .filter(|(_, extension)| !extensions.contains(extension))
+            .map(|(name, _)| name)
+            .find(|name| is_named(*name))
     }
 }
 

@@ -62,7 +62,12 @@ pub fn serve_stop(bench: &Bench, subject: &mut dyn Subject) -> crate::Result {
         // A call that uploads must not make later stops depend on how often it ran.
         bench.digest.set(stop.input_digest);
     }
-    subject.call()
+    // A family that the device cannot run must not keep the workload from its next one.
+    match hook::watching(Watch::default(), || guarded(|| Ok(subject.call()))) {
+        (_, Watch { failure: Some(Failure { kind: FailureKind::Unsupported, .. }), .. }) => Ok(()),
+        (Ok(called), _) => called,
+        (Err(panic), _) => Err(panic.into()),
+    }
 }
 
 impl Stop<'_> {

@@ -4,6 +4,7 @@
 pub const FORMAT: u32 = 1;
 
 #[rustfmt::skip]
+#[allow(unused_variables, non_snake_case)]
 pub const SITES: &[Site] = &[
     Site {
         name: "cuda",
@@ -20,6 +21,8 @@ pub const SITES: &[Site] = &[
                     Winner { defines: &[("T", "float")], key: &[("n", 1048576)], general: true, config: &[("BLOCK", Int(256)), ("TILE", Int(4))] },
                 ],
                 failed: &[],
+                selectors: &[],
+                tables: &[],
             },
         ],
     },
@@ -38,6 +41,8 @@ pub const SITES: &[Site] = &[
                     Winner { defines: &[("T", "float")], key: &[("n", 1048576)], general: true, config: &[("BLOCK", Int(64)), ("TILE", Int(16))] },
                 ],
                 failed: &[],
+                selectors: &[],
+                tables: &[],
             },
         ],
     },
@@ -55,6 +60,8 @@ pub struct Device {
     pub vendor: &'static str,
     pub winners: &'static [Winner],
     pub failed: &'static [Failed],
+    pub selectors: &'static [Selector],
+    pub tables: &'static [Table],
 }
 
 pub struct Winner {
@@ -69,6 +76,23 @@ pub struct Winner {
 pub struct Failed {
     pub defines: &'static [(&'static str, &'static str)],
     pub config: &'static [(&'static str, Value)],
+}
+
+/// Chooses for keys that were not tuned.
+pub struct Selector {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub portfolio: &'static [&'static [(&'static str, Value)]],
+    /// From a key's values to places in the portfolio, the best first.
+    pub choose: fn(&[f64]) -> &'static [usize],
+}
+
+pub struct Table {
+    pub defines: &'static [(&'static str, &'static str)],
+    pub key: &'static [&'static str],
+    pub configs: &'static [&'static [(&'static str, Value)]],
+    /// On each line a key's values, a place among the configurations, and `measured` or `predicted`.
+    pub rows: &'static str,
 }
 
 pub enum Value {

@@ -1,0 +1,98 @@
+//! What `ktune/<site>.toml` holds for keys that were not tuned.
+
+use crate::space::Values;
+use ktune_syntax::tuned::{Row, Tree, is_variable};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Selector {
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub defines: BTreeMap<String, String>,
+    pub key: Vec<String>,
+    pub rule: Rule,
+    /// What each rule lost on shapes that it had not seen.
+    pub loss_percent: BTreeMap<Rule, Loss>,
+    pub portfolio: Vec<Values>,
+    /// Empty for the nearest tuned shape.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub tree: String,
+}
+
+/// The simplest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rule {
+    Default,
+    Single,
+    Nearest,
+    Tree,
+}
+
+/// The share of the best speed that is lost.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Loss {
+    pub mean: f64,
+    pub worst: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Table {
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub defines: BTreeMap<String, String>,
+    pub key: Vec<String>,
+    /// The hash of the source that it was predicted for.
+    pub source: String,
+    pub configs: Vec<Values>,
+    pub rows: String,
+}
+
+impl Rule {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Default => "the default",
+            Self::Single => "the best single configuration",
+            Self::Nearest => "the nearest tuned shape",
+            Self::Tree => "the learned tree",
+        }
+    }
+}
+
+impl Selector {
+    /// `None` for the nearest tuned shape.
+    pub fn parsed_tree(&self) -> Option<Tree> {
+        Tree::parse(&self.tree).ok()
+    }
+
+    pub(super) fn flaw(&self) -> Option<String> {
+        let variables: Vec<_> = self.key.iter().filter(|name| is_variable(name)).cloned().collect();
+        match Tree::parse(&self.tree) {
+            _ if self.loss_percent.values().any(|loss| !(loss.mean + loss.worst).is_finite()) => {
+                Some("a loss is not a number".to_owned())
+            }
+            _ if self.tree.is_empty() => None,
+            Ok(tree) => tree.flaw(&variables, self.portfolio.len()),
+            Err(cause) => Some(format!("line {} of its tree: {cause}", cause.span().start().line)),
+        }
+    }
+}
+
+impl Table {
+    pub fn read_rows(&self) -> Result<Vec<Row>, String> {
+        Row::read_all(&self.rows, self.key.len(), self.configs.len())
+    }
+
+    /// Takes `rows`, whose configurations are as `values` numbers them, and keeps only those that they name.
+    pub fn with_rows(mut self, mut rows: Vec<Row>, values: impl Fn(usize) -> Values) -> Self {
+        let mut named: Vec<_> = rows.iter().map(|row| row.config).collect();
+        named.sort_unstable();
+        named.dedup();
+        rows.iter_mut().for_each(|row| row.config = named.partition_point(|&config| config < row.config));
+        rows.sort();
+        (self.configs, self.rows) = (named.into_iter().map(values).collect(), Row::write_all(&rows));
+        self
+    }
+}

@@ -13,7 +13,6 @@ use crate::search::strategy::Setup;
 use crate::search::{self, Budget, Log, Trial};
 use crate::space::Config;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// One strategy on one recording.
@@ -87,24 +86,7 @@ impl Log for Tape<'_> {
 impl Replay<'_> {
     /// Each repeat has the next seed. They run on `threads`, which changes no result.
     pub fn repeats(&self, count: usize, threads: Option<NonZeroUsize>) -> Result<Vec<Run>> {
-        let (next, threads) =
-            (AtomicUsize::new(0), threads.or(std::thread::available_parallelism().ok()).map_or(1, usize::from));
-        let work = || {
-            let repeats = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&repeat| repeat < count);
-            repeats
-                .map(|repeat| Ok((repeat, self.run(repeat as u64).inspect_err(|_| next.store(count, Relaxed))?)))
-                .collect::<Result<Vec<_>>>()
-        };
-        let by_thread = std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..threads.min(count)).map(|_| scope.spawn(work)).collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect::<Result<Vec<_>>>()
-        })?;
-        let mut runs: Vec<_> = by_thread.into_iter().flatten().collect();
-        runs.sort_by_key(|(repeat, _)| *repeat);
-        Ok(runs.into_iter().map(|(_, run)| run).collect())
+        crate::parallel::map(count, threads, |repeat| self.run(repeat as u64))
     }
 
     fn run(&self, repeat: u64) -> Result<Run> {

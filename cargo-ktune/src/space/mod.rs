@@ -180,11 +180,11 @@ impl Param {
     }
 }
 
-fn number(value: &Value) -> Option<f64> {
+pub fn number(value: &Value) -> Option<f64> {
     value.as_f64().or(value.as_bool().map(f64::from))
 }
 
-fn digits(params: &[Param], mut config: Config) -> Vec<usize> {
+pub fn digits(params: &[Param], mut config: Config) -> Vec<usize> {
     let mut digits = vec![0; params.len()];
     for (digit, param) in digits.iter_mut().zip(params).rev() {
         let count = param.values.len() as u64;

@@ -1,0 +1,93 @@
+//! Works out a formula for many pairs of a shape and a configuration at once.
+
+use super::Family;
+use crate::space::{Config, digits};
+use ktune_syntax::formula::{Formula, LIMITS, Operation};
+use std::borrow::Cow;
+
+/// The values of every name: one for each pair, or a single one for all.
+pub struct Columns<'a> {
+    named: Vec<(&'a str, Vec<f32>)>,
+    len: usize,
+}
+
+impl Family {
+    /// Each parameter's value; for one that is no number, its place in the list.
+    pub(super) fn numbers(&self, config: Config) -> impl Iterator<Item = f64> {
+        self.params.iter().zip(digits(&self.params, config)).map(|(param, digit)| crate::space::number(&param.values[digit]).unwrap_or(digit as f64))
+    }
+
+    /// The value of a parameter's or limit's name.
+    pub(super) fn setting(&self, config: Config) -> impl Fn(&str) -> Option<f64> {
+        let limits = LIMITS.into_iter().zip(self.limits.map(|limit| limit as f64));
+        let known: Vec<_> = self.params.iter().map(|param| param.name.as_str()).zip(self.numbers(config)).chain(limits).collect();
+        move |name| known.iter().find(|(known, _)| *known == name && !self.key.iter().any(|key| key == name)).map(|(_, value)| *value)
+    }
+}
+
+impl<'a> Columns<'a> {
+    /// With no key yet.
+    pub fn new(family: &'a Family, configs: &[Config]) -> Self {
+        let mut params = vec![Vec::with_capacity(configs.len()); family.params.len()];
+        for &config in configs {
+            params.iter_mut().zip(family.numbers(config)).for_each(|(column, number)| column.push(number as f32));
+        }
+        let keys = family.key.iter().map(|name| (name.as_str(), Vec::new()));
+        let limits = LIMITS.into_iter().zip(family.limits.map(|limit| vec![limit as f32]));
+        Self { named: keys.chain(family.params.iter().map(|param| param.name.as_str()).zip(params)).chain(limits).collect(), len: configs.len() }
+    }
+
+    pub fn only(&self, places: &[usize]) -> Self {
+        let kept = |column: &Vec<f32>| if column.len() == self.len { places.iter().map(|&place| column[place]).collect() } else { column.clone() };
+        Self { named: self.named.iter().map(|(name, column)| (*name, kept(column))).collect(), len: places.len() }
+    }
+
+    /// One key for each configuration, or one for all.
+    pub fn set_keys(&mut self, keys: &[&[i64]]) {
+        for (place, (_, column)) in self.named.iter_mut().enumerate().take(keys.first().map_or(0, |key| key.len())) {
+            *column = keys.iter().map(|key| key[place] as f32).collect();
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn of(&self, formula: &Formula) -> Vec<f32> {
+        match self.work_out(formula) {
+            column if column.len() == self.len => column.into_owned(),
+            single => vec![single.first().copied().unwrap_or(f32::NAN); self.len],
+        }
+    }
+
+    fn work_out(&self, formula: &Formula) -> Cow<'_, [f32]> {
+        let (operation, arguments) = match formula {
+            Formula::Number(number) => return vec![*number as f32].into(),
+            Formula::Name(name) => return self.named.iter().find(|(known, _)| known == name).map_or(&[f32::NAN][..], |(_, column)| column).into(),
+            Formula::Apply(operation, arguments) => (*operation, arguments),
+        };
+        let (a, b) = (self.work_out(&arguments[0]), arguments.get(1).map_or([0.0][..].into(), |b| self.work_out(b)));
+        // Loops of their own for the common ones, so that they vectorise.
+        Cow::Owned(match operation {
+            Operation::Multiply => combined(&a, &b, |a, b| a * b),
+            Operation::Divide => combined(&a, &b, |a, b| a / b),
+            Operation::Ceil => combined(&a, &b, |a, _| ceil(a)),
+            other => combined(&a, &b, |a, b| other.of(a.into(), b.into()) as f32),
+        })
+    }
+}
+
+/// Without SSE4, `f32::ceil` is a call.
+fn ceil(number: f32) -> f32 {
+    const WHOLE: f32 = (1 << 23) as f32;
+    let nearest = if number.abs() < WHOLE { (number.abs() + WHOLE - WHOLE).copysign(number) } else { number };
+    nearest + f32::from(nearest < number)
+}
+
+fn combined(a: &[f32], b: &[f32], operation: impl Fn(f32, f32) -> f32) -> Vec<f32> {
+    match (a, b) {
+        (_, &[b]) => a.iter().map(|&a| operation(a, b)).collect(),
+        (&[a], _) => b.iter().map(|&b| operation(a, b)).collect(),
+        _ => a.iter().zip(b).map(|(&a, &b)| operation(a, b)).collect(),
+    }
+}

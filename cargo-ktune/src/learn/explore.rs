@@ -1,0 +1,115 @@
+//! Finds good configurations for many shapes with few trials.
+//!
+//! A few shapes that lie far apart are searched. Each other one gets its neighbours' winners and what a model of all
+//! trials so far expects most of. Then a portfolio is chosen, and timed on every shape.
+
+use super::model::{Model, lowest};
+use super::{Family, Times, distance, failures, fastest, portfolio};
+use crate::error::Result;
+use crate::space::Config;
+
+/// Trials in the first search, where the command line sets no budget.
+const USUAL_EVALUATIONS: usize = 48;
+/// A space no larger than this is tried in full on every shape.
+const SMALL: usize = 16;
+/// At most so many of a shape's configurations are scored.
+const MOST_SCORED: usize = 1 << 13;
+
+/// A device, or a recording of one.
+pub trait Trials {
+    /// Runs the strategy, which starts from what the nearest shapes gave.
+    fn search(&mut self, shape: usize, evaluations: Option<usize>) -> Result;
+    /// Tries those of `configs` that are new, as far as the budget allows.
+    fn try_out(&mut self, shape: usize, configs: &[Config]) -> Result;
+    fn times(&self, shape: usize) -> Times;
+}
+
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// The most trials on one shape.
+    pub evaluations: Option<usize>,
+    /// How many shapes the strategy searches.
+    pub searches: Option<usize>,
+    pub most_members: usize,
+}
+
+struct Exploration<'a> {
+    family: &'a Family,
+    trials: &'a mut dyn Trials,
+    times: Vec<Times>,
+    /// The latest, and how many trials it knows.
+    model: Option<(Model, usize)>,
+}
+
+/// Returns the portfolio.
+pub fn explore(family: &Family, trials: &mut dyn Trials, effort: Effort) -> Result<Vec<Config>> {
+    let (order, first) = (spread_out(family), effort.evaluations.unwrap_or(USUAL_EVALUATIONS));
+    let searches = effort.searches.unwrap_or(knob("SEARCHES", 3.0) as usize);
+    let mut all = Exploration { family, trials, times: vec![Times::new(); order.len()], model: None };
+    for (turn, &shape) in order.iter().enumerate() {
+        let valid = &family.shapes[shape].valid;
+        let is_affordable = valid.len() <= effort.evaluations.unwrap_or(SMALL);
+        match turn {
+            _ if is_affordable || searches >= order.len() => all.trials.search(shape, effort.evaluations)?,
+            0 => all.trials.search(shape, Some(first.min(valid.len().div_ceil(2))))?,
+            _ if turn < searches => all.trials.search(shape, Some(first.min(valid.len().div_ceil(2)).div_ceil(2)))?,
+            _ => {
+                let neighbours = family.nearest_winner(&family.shapes[shape], &all.times, order[..turn].iter().copied());
+                all.try_out(shape, &[valid[0], neighbours])?;
+                all.try_promising(shape, first.div_ceil(knob("FIRST", 16.0) as usize))?;
+            }
+        }
+        all.times[shape] = all.trials.times(shape);
+    }
+    for &shape in &order {
+        all.try_promising(shape, first.div_ceil(knob("SECOND", 16.0) as usize))?;
+    }
+    let members = portfolio::choose(family, &all.times, &Model::fit(family, &all.times), effort.most_members);
+    order.iter().try_for_each(|&shape| all.try_out(shape, &members))?;
+    Ok(members)
+}
+
+pub fn knob(name: &str, usual: f64) -> f64 {
+    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(usual)
+}
+
+impl Exploration<'_> {
+    fn try_out(&mut self, shape: usize, configs: &[Config]) -> Result {
+        self.trials.try_out(shape, configs)?;
+        self.times[shape] = self.trials.times(shape);
+        Ok(())
+    }
+
+    fn try_promising(&mut self, shape: usize, count: usize) -> Result {
+        let (own, failed) = (&self.family.shapes[shape], failures(&self.times));
+        let is_new = |config: &Config| !self.times[shape].contains_key(config) && failed.binary_search(config).is_err();
+        let winners = self.times.iter().filter_map(fastest).map(|(config, _)| config).filter(|&config| own.allows(config));
+        let mut candidates: Vec<_> = own.valid.iter().copied().step_by((own.valid.len() / MOST_SCORED) | 1).chain(winners).filter(is_new).collect();
+        candidates.sort_unstable();
+        candidates.dedup();
+        if candidates.is_empty() {
+            return Ok(());
+        }
+        // Fitting again is worth its time only once there is more to learn from.
+        let known: usize = self.times.iter().map(Times::len).sum();
+        self.model.take_if(|(_, then)| known as f64 > knob("REFIT", 1.06) * *then as f64);
+        let (model, _) = self.model.get_or_insert_with(|| (Model::fit(self.family, &self.times), known));
+        let best = lowest(&model.scorer(self.family, &candidates).scores(&own.key, |_| true), count);
+        self.try_out(shape, &Vec::from_iter(best.into_iter().map(|place| candidates[place])))
+    }
+}
+
+/// The shapes from the most central on, each as far as can be from those before it.
+fn spread_out(family: &Family) -> Vec<usize> {
+    let shapes = &family.shapes;
+    let remoteness = |own: &super::Shape| -> f64 { shapes.iter().map(|other| other.weight * distance(&own.key, &other.key)).sum() };
+    let mut merits: Vec<_> = shapes.iter().map(|shape| -remoteness(shape)).collect();
+    let (mut order, mut gaps) = (Vec::new(), vec![f64::INFINITY; shapes.len()]);
+    while let Some(next) = (0..shapes.len()).filter(|&shape| gaps[shape] >= 0.0).max_by(|&a, &b| merits[a].total_cmp(&merits[b])) {
+        order.push(next);
+        gaps.iter_mut().zip(shapes).for_each(|(gap, shape)| *gap = gap.min(distance(&shape.key, &shapes[next].key)));
+        gaps[next] = -1.0;
+        merits = gaps.iter().zip(shapes).map(|(gap, shape)| gap * shape.weight.powf(0.25)).collect();
+    }
+    order
+}

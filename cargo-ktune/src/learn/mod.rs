@@ -1,0 +1,95 @@
+//! Learns, from times on some shapes, which configuration suits any other. It knows nothing of devices.
+
+mod assess;
+mod boosting;
+mod columns;
+mod explore;
+mod features;
+mod model;
+mod portfolio;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use assess::{Assessment, Timed, assess};
+pub use explore::{Effort, Trials, explore};
+pub use model::Model;
+
+use crate::space::{Config, Param};
+use ktune_syntax::formula::Formula;
+use std::collections::BTreeMap;
+
+/// With fewer shapes than this nothing can be held out, and a call takes the nearest.
+pub const LEAST_SHAPES: usize = 5;
+
+/// One site with one set of defines, on one device.
+pub struct Family {
+    pub key: Vec<String>,
+    pub params: Vec<Param>,
+    /// In the order of [`ktune_syntax::formula::LIMITS`].
+    pub limits: [usize; 4],
+    /// The user's own.
+    pub features: Vec<Formula>,
+    /// The parameter whose values each get a model of their own.
+    pub algorithm: Option<usize>,
+    pub shapes: Vec<Shape>,
+}
+
+#[derive(Clone)]
+pub struct Shape {
+    pub key: Vec<i64>,
+    pub weight: f64,
+    /// Ascending, so the first is what an untuned build runs.
+    pub valid: Vec<Config>,
+}
+
+/// One shape's milliseconds. `None` is a failure.
+pub type Times = BTreeMap<Config, Option<f64>>;
+
+/// The first parameter that is named like an algorithm, or else whose values are names.
+pub fn algorithm_among(params: &[Param]) -> Option<usize> {
+    let named = params.iter().position(|param| param.name.to_lowercase().contains("algo"));
+    named.or_else(|| params.iter().position(|param| param.values.len() > 1 && param.values[0].is_string()))
+}
+
+impl Shape {
+    pub fn allows(&self, config: Config) -> bool {
+        self.valid.binary_search(&config).is_ok()
+    }
+}
+
+/// On a log scale, as a call measures it.
+pub fn distance(a: &[i64], b: &[i64]) -> f64 {
+    let log = |value: i64| (value as f64).abs().ln_1p().copysign(value as f64);
+    a.iter().zip(b).map(|(&a, &b)| (log(a) - log(b)).abs()).sum()
+}
+
+pub fn fastest(times: &Times) -> Option<(Config, f64)> {
+    times.iter().filter_map(|(&config, time)| Some((config, (*time)?))).min_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+/// The configurations that failed on any shape, sorted.
+pub fn failures(times: &[Times]) -> Vec<Config> {
+    let failed = times.iter().flatten().filter(|(_, time)| time.is_none()).map(|(&config, _)| config);
+    Vec::from_iter(failed.collect::<std::collections::BTreeSet<_>>())
+}
+
+impl Family {
+    /// The value of a key's name.
+    pub fn named<'a>(&'a self, key: &'a [i64]) -> impl Fn(&str) -> f64 + 'a {
+        move |name| self.key.iter().position(|known| known == name).map_or(f64::NAN, |place| key[place] as f64)
+    }
+
+    /// The shapes among `others`, the nearest to `key` first.
+    fn by_distance(&self, key: &[i64], others: impl Iterator<Item = usize>) -> Vec<usize> {
+        let mut others: Vec<_> = others.map(|other| (distance(key, &self.shapes[other].key), other)).collect();
+        others.sort_by(|a, b| a.0.total_cmp(&b.0));
+        others.into_iter().map(|(_, other)| other).collect()
+    }
+
+    /// What the nearest-shape rule gives `shape`, if it knows the fastest of the shapes `others`.
+    pub fn nearest_winner(&self, shape: &Shape, times: &[Times], others: impl Iterator<Item = usize>) -> Config {
+        let mut winners = self.by_distance(&shape.key, others).into_iter().filter_map(|other| Some(fastest(&times[other])?.0));
+        winners.find(|&config| shape.allows(config)).unwrap_or(shape.valid[0])
+    }
+}

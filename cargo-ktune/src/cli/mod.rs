@@ -3,10 +3,12 @@
 mod job;
 mod offline;
 mod selection;
+mod shapes;
 
 pub use job::JobArgs;
 pub use offline::{ConvertArgs, HypertuneArgs, ReplayArgs, SpaceArgs};
-pub use selection::Selection;
+pub use selection::{Selection, is_meant};
+pub use shapes::{PredictArgs, ReplayShapesArgs, ShapeArgs, ShowArgs};
 
 use crate::evaluate::DeviceFilter;
 use crate::search::strategy;
@@ -38,12 +40,10 @@ pub enum Command {
     Devices,
     /// Fail if a site is untuned or stale, or `ktune/tuned.rs` is out of date; needs no GPU and no build
     Check(CheckArgs),
-    /// Print the stored winners
-    Show {
-        /// Only these sites
-        #[arg(value_name = "SITE")]
-        sites: Vec<String>,
-    },
+    /// Print the stored winners and selectors, or explain the choice for any shape
+    Show(ShowArgs),
+    /// Tune, then predict a configuration for each shape in a file
+    Predict(Box<PredictArgs>),
     /// Check the shipped configurations for correctness on this device, with no search
     Verify(VerifyArgs),
     /// Bring in results from other machines, and write `ktune/tuned.rs` again
@@ -62,6 +62,9 @@ pub enum Command {
     Space(SpaceArgs),
     /// Run strategies on recorded searches, with no device, and compare them
     Replay(ReplayArgs),
+    /// For the benchmarks
+    #[command(hide = true)]
+    ReplayShapes(ReplayShapesArgs),
     /// Write a recording as a Kernel Tuner cache, T4 or CSV
     Convert(ConvertArgs),
     /// Search a strategy's own options on recordings
@@ -98,6 +101,8 @@ pub struct TuneArgs {
     pub strategy: Option<String>,
     #[command(flatten)]
     pub search: SearchArgs,
+    #[command(flatten)]
+    pub shapes: ShapeArgs,
     /// Time every candidate exactly this often [default: once for a clear loser, up to five times]
     #[arg(long, value_name = "N", value_parser = positive)]
     pub samples: Option<NonZeroUsize>,

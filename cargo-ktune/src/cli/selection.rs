@@ -39,7 +39,7 @@ impl Pattern {
 }
 
 /// Ranges are written as in Rust.
-fn is_meant(typed: &str, value: &str) -> bool {
+pub fn is_meant(typed: &str, value: &str) -> bool {
     let as_define = |text| match text {
         "true" => "1",
         "false" => "0",

@@ -93,6 +93,16 @@ fn of_site(project: &Project, view: &SiteView<'_>) -> Vec<Finding> {
                 format!("run `{tune}` on that device, or delete its [[device]] table from {file} and run `{merge}`"),
             ));
         }
+        if device.has_stale_table() {
+            let predict = project.command(view.package, &format!("predict {name} --shapes FILE"));
+            let fix =
+                format!("run `{predict}` on that device, or delete its [[device.table]] from {file} and run `{merge}`");
+            return Some(finding(
+                "stale",
+                format!("the table of site `{name}` on {on} was predicted for older source"),
+                fix,
+            ));
+        }
         Some(finding("unlisted", view.misfit(device)?, format!("mend the file and run `{merge}`, or run `{tune}`")))
     };
     view.devices().iter().filter_map(of_device).collect()

@@ -4,6 +4,7 @@ mod archive;
 mod check;
 mod convert;
 mod devices;
+mod explain;
 mod hypertune;
 mod list;
 mod merge;
@@ -22,11 +23,12 @@ use crate::ui::Shell;
 pub fn run(cli: Cli, shell: &Shell) -> Result {
     let cargo = &cli.cargo;
     match cli.command {
-        None => tune::run(&cli.tune, cargo, shell),
+        None => tune::run(&cli.tune, None, cargo, shell),
+        Some(Command::Predict(args)) => tune::run(&args.tune, Some(&args), cargo, shell),
         Some(Command::List) => list::run(cargo, shell),
         Some(Command::Devices) => devices::run(shell),
         Some(Command::Check(args)) => check::run(&args, cargo, shell),
-        Some(Command::Show { sites }) => show::run(&sites, cargo, shell),
+        Some(Command::Show(args)) => show::run(&args, cargo, shell),
         Some(Command::Verify(args)) => verify::run(&args, cargo, shell),
         Some(Command::Merge { results }) => merge::run(&results, cargo, shell),
         Some(Command::Archive(args)) => archive::run(&args, cargo, shell),
@@ -34,6 +36,7 @@ pub fn run(cli: Cli, shell: &Shell) -> Result {
         Some(Command::JobWorker) => Ok(()),
         Some(Command::Space(args)) => space::run(&args, shell),
         Some(Command::Replay(args)) => replay::run(&args, shell),
+        Some(Command::ReplayShapes(args)) => replay::shapes(&args, shell),
         Some(Command::Convert(args)) => convert::run(&args, shell),
         Some(Command::Hypertune(args)) => hypertune::run(&args, shell),
     }

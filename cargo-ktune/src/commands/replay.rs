@@ -1,9 +1,11 @@
 //! `cargo ktune replay`
 
-use crate::cli::ReplayArgs;
+use crate::cli::{ReplayArgs, ReplayShapesArgs};
 use crate::error::{Exit, Result};
 use crate::evaluate::Status;
+use crate::learn::{Effort, LEAST_SHAPES};
 use crate::recording::{self, Recording};
+use crate::replay::shapes::Table;
 use crate::replay::{Curve, Replay, Run};
 use crate::search::strategy::Options;
 use crate::ui::{Progress, Shell, count, duration};
@@ -50,6 +52,23 @@ pub fn run(args: &ReplayArgs, shell: &Shell) -> Result {
     drop(progress);
     let longest = all_runs.iter().flat_map(|(.., runs)| runs).map(|run| run.tried.len()).max().unwrap_or(1);
     compare(args, &all_runs, args.search.max_evals.map_or(longest, usize::from), shell);
+    Ok(())
+}
+
+pub fn shapes(args: &ReplayShapesArgs, shell: &Shell) -> Result {
+    let table = Table::of(&recording::read(&args.recording, shell)?)?;
+    if !(LEAST_SHAPES..table.truth.len()).contains(&args.tuned.get()) {
+        return Err(Exit::Usage.error(format!(
+            "`--tuned` must be {LEAST_SHAPES} or more, and leave some of the {} shapes",
+            table.truth.len()
+        )));
+    }
+    let effort = Effort { evaluations: args.max_evals.map(usize::from), searches: None, most_members: 16 };
+    for outcome in
+        crate::parallel::map(args.repeats.get(), None, |seed| table.replay(args.tuned.get(), effort, seed as u64))?
+    {
+        shell.event(|| json!({"event": "shapes", "outcome": outcome}));
+    }
     Ok(())
 }
 

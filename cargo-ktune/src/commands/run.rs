@@ -51,7 +51,7 @@ pub fn run(mut args: JobArgs, shell: &Shell) -> Result {
     }
 
     let plan = plan(&args, &frozen)?;
-    let report = tune(&plan, &args.tune, shell)?.0.remove(0);
+    let report = tune(&plan, &args.tune, None, shell)?.0.remove(0);
     let site = &plan.sites[0];
     let mut results = site.store.read(&site.name)?.ok_or_else(|| Exit::Io.error("the results have gone"))?;
     for stale in

@@ -1,16 +1,20 @@
 //! `cargo ktune show`
 
-use super::project::{Freshness, Project};
-use crate::cli::CargoArgs;
+use super::project::{Freshness, Project, SiteView};
+use crate::cli::{CargoArgs, ShowArgs};
 use crate::error::Result;
-use crate::store::{Checked, Winner};
+use crate::store::{Checked, DeviceResults, Selector, Winner, label};
 use crate::ui::Shell;
 use serde_json::json;
 
-pub fn run(sites: &[String], cargo: &CargoArgs, shell: &Shell) -> Result {
+pub fn run(args: &ShowArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
     let project = Project::load(cargo)?;
     project.warn_of_unshipped(shell)?;
-    for view in project.sites(sites)? {
+    let views = project.sites(&args.sites)?;
+    if !args.at.is_empty() {
+        return super::explain::run(&views, &args.at, shell);
+    }
+    for view in views {
         if view.devices().is_empty() {
             shell.note(format_args!(
                 "site `{}` is untuned, so it runs its default; run `{}`",
@@ -33,14 +37,54 @@ pub fn run(sites: &[String], cargo: &CargoArgs, shell: &Shell) -> Result {
             let title = format!("{} on {}{}", view.name, device.label(), if is_stale { ", stale" } else { "" });
             let rows: Vec<_> = device.winners.iter().map(row).collect();
             shell.table(&title, &["case", "winner", "time", "default", "speed-up", "agrees with", ""], &rows);
+            untuned(&view, device, shell);
         }
     }
     Ok(())
 }
 
+/// What serves the keys that were not tuned.
+fn untuned(view: &SiteView<'_>, device: &DeviceResults, shell: &Shell) {
+    for selector in &device.selectors {
+        shell.event(|| {
+            json!({
+                "event": "selector", "site": view.name, "defines": selector.defines, "rule": selector.rule, "loss_percent": selector.loss_percent,
+                "portfolio": selector.portfolio, "package": view.package.name, "backend": device.backend, "device": device.name,
+            })
+        });
+    }
+    if !device.selectors.is_empty() {
+        shell.table(
+            &format!("{}: {}", view.name, Selector::TITLE),
+            &Selector::HEADER,
+            &Vec::from_iter(device.selectors.iter().map(Selector::cells)),
+        );
+    }
+    let mut lines = Vec::new();
+    for table in &device.tables {
+        let rows = table.read_rows().unwrap_or_default();
+        let measured = rows.iter().filter(|row| row.is_measured).count();
+        shell.event(|| {
+            json!({
+                "event": "table", "site": view.name, "defines": table.defines, "predicted": rows.len() - measured, "measured": measured,
+                "package": view.package.name, "backend": device.backend, "device": device.name,
+            })
+        });
+        let counts = [rows.len() - measured, measured, table.configs.len()].map(|count| count.to_string());
+        lines.push([&[label(&table.defines, &Default::default())], &counts[..]].concat());
+    }
+    if !lines.is_empty() {
+        shell.table(
+            &format!("{}: predicted tables", view.name),
+            &["family", "predicted", "measured", "configurations"],
+            &lines,
+        );
+    }
+}
+
 fn row(winner: &Winner) -> Vec<String> {
     let mut row = winner.cells();
     row.push(if winner.checked_against == Checked::Reference { "the reference" } else { "the default" }.to_owned());
-    row.push(if winner.general { "" } else { "fails at another size" }.to_owned());
+    row.push(if winner.general { "" } else { "for this key only" }.to_owned());
     row
 }

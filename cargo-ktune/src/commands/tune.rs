@@ -1,20 +1,20 @@
-//! `cargo ktune [SITE..]`
+//! `cargo ktune [SITE..]`, and `predict`, which goes on from there.
 
 use crate::build::{Plan, archive};
-use crate::cli::{CargoArgs, TuneArgs};
+use crate::cli::{CargoArgs, PredictArgs, TuneArgs};
 use crate::error::{Error, Exit, IoContext, Result};
 use crate::interrupt;
 use crate::recording;
-use crate::session::{Job, Orders, Session, SiteReport, tune_site};
-use crate::store::SiteResults;
+use crate::session::{Job, Orders, Session, SiteReport, predict, tune_site};
+use crate::store::{DeviceResults, SiteResults};
 use crate::ui::{self, Shell, count, shown};
 use std::time::Instant;
 
-pub fn run(args: &TuneArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
+pub fn run(args: &TuneArgs, predictions: Option<&PredictArgs>, cargo: &CargoArgs, shell: &Shell) -> Result {
     // A mistake in the options should not wait for a build.
     args.options()?;
     let (plan, started) = (Plan::obtain(cargo, &args.run, shell)?, Instant::now());
-    let (reports, changed) = tune(&plan, args, shell)?;
+    let (reports, changed) = tune(&plan, args, predictions, shell)?;
     let next = match (&cargo.from_archive, changed) {
         (Some(_), _) => format!("take {0}/ home and run `cargo ktune merge {0}`", archive::RESULTS),
         (None, true) => "the next build runs the winners; commit the files that were written".to_owned(),
@@ -28,26 +28,52 @@ pub fn run(args: &TuneArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
 }
 
 /// Tunes and stores every site. Also returns whether any file changed.
-pub fn tune(plan: &Plan, args: &TuneArgs, shell: &Shell) -> Result<(Vec<SiteReport>, bool)> {
+pub fn tune(
+    plan: &Plan,
+    args: &TuneArgs,
+    predictions: Option<&PredictArgs>,
+    shell: &Shell,
+) -> Result<(Vec<SiteReport>, bool)> {
     let (options, hints) = (args.options()?, recording::read_all(&args.search.hint, shell)?);
     plan.sites.iter().try_for_each(|site| site.store.read_all().map(drop))?;
     interrupt::listen();
     let started = Instant::now();
     let (mut session, jobs) = Session::survey(plan, &args.run, shell)?;
+    if let Some(name) = &args.shapes.algorithm
+        && !jobs.iter().flat_map(Job::param_names).any(|known| known == name)
+    {
+        let guess = ui::did_you_mean(name, jobs.iter().flat_map(Job::param_names));
+        return Err(Exit::Usage.error(format!("`--algorithm` names `{name}`, which is no parameter; {guess}")));
+    }
+    let shapes_of = |job: &Job<'_>| predictions.map(|predictions| job.shapes_to_predict(predictions)).transpose();
+    let shapes = jobs.iter().map(shapes_of).collect::<Result<Vec<_>>>()?;
 
     let end = args.search.time_limit.map(|limit| started + limit);
     let mut searches_left: u32 = jobs.iter().map(|job| job.problems.len() as u32).sum();
-    let mut next_deadline = || {
+    let mut next_deadline = |searches: usize| {
         let share = end?.saturating_duration_since(Instant::now()) / searches_left.max(1);
-        searches_left = searches_left.saturating_sub(1);
-        Some(Instant::now() + share)
+        searches_left = searches_left.saturating_sub(searches as u32);
+        Some(Instant::now() + share * searches as u32)
     };
     let (mut reports, mut failures, mut changed) = (Vec::new(), Vec::<Error>::new(), false);
-    for job in &jobs {
-        match tune_site(&mut session, job, Orders { args, options: &options, hints: &hints }, &mut next_deadline) {
-            Ok(report) => {
+    let orders = Orders { args, options: &options, hints: &hints };
+    for (job, shapes) in jobs.iter().zip(shapes) {
+        match tune_site(&mut session, job, orders, &mut next_deadline) {
+            Ok(mut report) => {
                 report.print(job, shell);
-                changed |= store(job, &report, shell)?;
+                changed |= store(job, &report.results, shell)?;
+                if let Some((predictions, shapes)) = predictions.zip(shapes) {
+                    if report.learned.is_empty() {
+                        return Err(Exit::Usage
+                            .error("a prediction learns from all of a family's shapes")
+                            .help("let `--only` and `--skip` name defines alone"));
+                    }
+                    for learned in &report.learned {
+                        predict(&mut session, job, (predictions, orders), learned, &shapes, &mut report.results)?;
+                        changed |= store(job, &report.results, shell)?;
+                    }
+                }
+                report.warn_of_what_is_stale(shell);
                 reports.push(report);
             }
             // One site's bad kernel should not cost the others their results.
@@ -72,8 +98,8 @@ pub fn tune(plan: &Plan, args: &TuneArgs, shell: &Shell) -> Result<(Vec<SiteRepo
 }
 
 /// Returns whether any file changed.
-fn store(job: &Job<'_>, report: &SiteReport, shell: &Shell) -> Result<bool> {
-    let results = SiteResults::new(&job.site.package, &job.site.name, vec![report.results.clone()]);
+fn store(job: &Job<'_>, results: &DeviceResults, shell: &Shell) -> Result<bool> {
+    let results = SiteResults::new(&job.site.package, &job.site.name, vec![results.clone()]);
     let written = job
         .site
         .store

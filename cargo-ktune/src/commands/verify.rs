@@ -23,12 +23,12 @@ pub fn run(args: &VerifyArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
     let (mut session, jobs) = Session::survey(&plan, &args.run, shell)?;
     let mut findings = Vec::new();
     for job in &jobs {
-        findings.extend(verify_site(&mut session, job, args.all_configs)?);
+        findings.extend(verify_site(&mut session, job, args)?);
     }
     if findings.is_empty() {
         shell.status("Finished", format_args!("verifying {}: every configuration is right", count(jobs.len(), "site")));
         return Ok(());
     }
     let error = Exit::Findings.error(format!("{} failed:\n{}", count(findings.len(), "check"), findings.join("\n")));
-    Err(error.help("mend the kernel; `cargo ktune` replaces a winner that fails"))
+    Err(error.help("mend the kernel; `cargo ktune` replaces a winner that fails, and `predict --measure 1` a row"))
 }

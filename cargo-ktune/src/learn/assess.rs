@@ -37,7 +37,11 @@ impl Timed {
     }
 
     pub(super) fn sample(&self, members: &[Config], weight: f64) -> Sample {
-        Sample { weight, losses: members.iter().map(|&member| self.loss(member)).collect(), fallback: self.loss(self.default).unwrap_or(1.0) }
+        Sample {
+            weight,
+            losses: members.iter().map(|&member| self.loss(member)).collect(),
+            fallback: self.loss(self.default).unwrap_or(1.0),
+        }
     }
 }
 
@@ -54,30 +58,48 @@ impl Family {
 
     /// What a given tree loses on the tuned shapes.
     pub fn loss_of(&self, tree: &Tree, members: &[Config], timed: &[Timed]) -> Loss {
-        let loss = |(shape, timed): (&super::Shape, &Timed)| timed.sample(members, 1.0).loss(tree.walk(&self.named(&shape.key)).0);
+        let loss = |(shape, timed): (&super::Shape, &Timed)| {
+            timed.sample(members, 1.0).loss(tree.walk(&self.named(&shape.key)).0)
+        };
         self.summed_up(self.shapes.iter().zip(timed).map(loss))
     }
 }
 
 /// `times` and `timed` are by shape. `may_ship` says which rules can be had.
-pub fn assess(family: &Family, times: &[Times], timed: &[Timed], members: &[Config], may_ship: impl Fn(Rule) -> bool) -> Assessment {
+pub fn assess(
+    family: &Family,
+    times: &[Times],
+    timed: &[Timed],
+    members: &[Config],
+    may_ship: impl Fn(Rule) -> bool,
+) -> Assessment {
     let all: Vec<_> = (0..timed.len()).collect();
     let single = |known: &[usize]| {
-        let samples: Vec<_> = known.iter().map(|&shape| timed[shape].sample(members, family.shapes[shape].weight)).collect();
+        let samples: Vec<_> =
+            known.iter().map(|&shape| timed[shape].sample(members, family.shapes[shape].weight)).collect();
         let lost = |member: usize| -> f64 { samples.iter().map(|sample| sample.weight * sample.loss(&[member])).sum() };
         Tree::Take(Vec::from_iter((0..members.len()).min_by(|&a, &b| lost(a).total_cmp(&lost(b)))))
     };
     let learned = |known: &[usize]| {
-        let seen: Vec<_> = all.iter().map(|shape| if known.binary_search(shape).is_ok() { times[*shape].clone() } else { Times::new() }).collect();
+        let seen: Vec<_> = all
+            .iter()
+            .map(|shape| if known.binary_search(shape).is_ok() { times[*shape].clone() } else { Times::new() })
+            .collect();
         if members.len() < 2 { single(known) } else { grow(family, known, timed, &Model::fit(family, &seen), members) }
     };
     let held_out = |learn: &(dyn Fn(&[usize]) -> Tree + Sync)| {
         let known = |fold: usize| Vec::from_iter(all.iter().copied().filter(|shape| shape % FOLDS != fold));
         let trees = crate::parallel::map(FOLDS, None, |fold| Ok(learn(&known(fold)))).unwrap_or_default();
-        let loss = |&shape: &usize| timed[shape].sample(members, 1.0).loss(trees[shape % FOLDS].walk(&family.named(&family.shapes[shape].key)).0);
+        let loss = |&shape: &usize| {
+            timed[shape]
+                .sample(members, 1.0)
+                .loss(trees[shape % FOLDS].walk(&family.named(&family.shapes[shape].key)).0)
+        };
         family.summed_up(all.iter().map(loss))
     };
-    let fixed = |config: fn(&Timed) -> Config| family.summed_up(timed.iter().map(|timed| timed.loss(config(timed)).unwrap_or(1.0)));
+    let fixed = |config: fn(&Timed) -> Config| {
+        family.summed_up(timed.iter().map(|timed| timed.loss(config(timed)).unwrap_or(1.0)))
+    };
     let losses = BTreeMap::from([
         (Rule::Default, fixed(|timed| timed.default)),
         (Rule::Single, held_out(&single)),

@@ -34,7 +34,10 @@ impl Binned {
         };
         let mut bounds: Vec<_> = (0..BINS).filter_map(between).collect();
         bounds.dedup();
-        Self { bins: column.iter().map(|&value| bounds.partition_point(|&bound| value > bound) as u8).collect(), bounds }
+        Self {
+            bins: column.iter().map(|&value| bounds.partition_point(|&bound| value > bound) as u8).collect(),
+            bounds,
+        }
     }
 }
 
@@ -42,12 +45,17 @@ impl Tree {
     /// Fits `rate` times the residuals, and takes that from them.
     pub fn fit(features: &[Binned], weights: &[f32], residuals: &mut [f32], rate: f32, rng: &mut impl Rng) -> Self {
         let (mut tests, mut places) = (Vec::new(), vec![0u8; weights.len()]);
-        let sums: Vec<_> = weights.iter().zip(&*residuals).map(|(&weight, residual)| [weight, weight * residual]).collect();
+        let sums: Vec<_> =
+            weights.iter().zip(&*residuals).map(|(&weight, residual)| [weight, weight * residual]).collect();
         for level in 0..DEPTH {
             let looked_at = features.iter().enumerate().filter(|_| rng.random_bool(FEATURE_SHARE));
-            let splits = looked_at.filter_map(|(place, feature)| Some((best_split(feature, &places, 1 << level, &sums)?, place)));
+            let splits = looked_at
+                .filter_map(|(place, feature)| Some((best_split(feature, &places, 1 << level, &sums)?, place)));
             let Some(((_, bin), place)) = splits.max_by(|a, b| a.0.0.total_cmp(&b.0.0)) else { continue };
-            places.iter_mut().zip(&features[place].bins).for_each(|(leaf, &own)| *leaf = 2 * *leaf + u8::from(usize::from(own) > bin));
+            places
+                .iter_mut()
+                .zip(&features[place].bins)
+                .for_each(|(leaf, &own)| *leaf = 2 * *leaf + u8::from(usize::from(own) > bin));
             tests.push((place, features[place].bounds[bin]));
         }
         let mut totals = vec![[DOUBT, 0.0]; 1 << tests.len()];
@@ -61,14 +69,19 @@ impl Tree {
     pub fn add_to(&self, sums: &mut [f32], features: &[Vec<f32>], places: &mut [u32]) {
         places.fill(0);
         for &(feature, bound) in &self.tests {
-            places.iter_mut().zip(&features[feature]).for_each(|(leaf, &value)| *leaf = 2 * *leaf + u32::from(value > bound));
+            places
+                .iter_mut()
+                .zip(&features[feature])
+                .for_each(|(leaf, &value)| *leaf = 2 * *leaf + u32::from(value > bound));
         }
         sums.iter_mut().zip(&*places).for_each(|(sum, &leaf)| *sum += self.leaves[leaf as usize]);
     }
 
     /// Whether it can be used with so many features, as one from a file might not.
     pub fn is_whole(&self, features: usize) -> bool {
-        self.tests.len() <= DEPTH && self.leaves.len() == 1 << self.tests.len() && self.tests.iter().all(|&(place, _)| place < features)
+        self.tests.len() <= DEPTH
+            && self.leaves.len() == 1 << self.tests.len()
+            && self.tests.iter().all(|&(place, _)| place < features)
     }
 }
 
@@ -88,7 +101,8 @@ fn best_split(feature: &Binned, places: &[u8], leaves: usize, sums: &[[f32; 2]])
         histogram[..=count].iter().for_each(|bin| add(&mut whole, bin));
         for (merit, bin) in merits[..count].iter_mut().zip(histogram) {
             add(&mut below, bin);
-            *merit += below[1].powi(2) / (below[0] + DOUBT) + (whole[1] - below[1]).powi(2) / (whole[0] - below[0] + DOUBT);
+            *merit +=
+                below[1].powi(2) / (below[0] + DOUBT) + (whole[1] - below[1]).powi(2) / (whole[0] - below[0] + DOUBT);
         }
     }
     merits.into_iter().zip(0..count).max_by(|a, b| a.0.total_cmp(&b.0))

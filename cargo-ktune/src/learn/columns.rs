@@ -14,14 +14,23 @@ pub struct Columns<'a> {
 impl Family {
     /// Each parameter's value; for one that is no number, its place in the list.
     pub(super) fn numbers(&self, config: Config) -> impl Iterator<Item = f64> {
-        self.params.iter().zip(digits(&self.params, config)).map(|(param, digit)| crate::space::number(&param.values[digit]).unwrap_or(digit as f64))
+        self.params
+            .iter()
+            .zip(digits(&self.params, config))
+            .map(|(param, digit)| crate::space::number(&param.values[digit]).unwrap_or(digit as f64))
     }
 
     /// The value of a parameter's or limit's name.
     pub(super) fn setting(&self, config: Config) -> impl Fn(&str) -> Option<f64> {
         let limits = LIMITS.into_iter().zip(self.limits.map(|limit| limit as f64));
-        let known: Vec<_> = self.params.iter().map(|param| param.name.as_str()).zip(self.numbers(config)).chain(limits).collect();
-        move |name| known.iter().find(|(known, _)| *known == name && !self.key.iter().any(|key| key == name)).map(|(_, value)| *value)
+        let known: Vec<_> =
+            self.params.iter().map(|param| param.name.as_str()).zip(self.numbers(config)).chain(limits).collect();
+        move |name| {
+            known
+                .iter()
+                .find(|(known, _)| *known == name && !self.key.iter().any(|key| key == name))
+                .map(|(_, value)| *value)
+        }
     }
 }
 
@@ -34,11 +43,19 @@ impl<'a> Columns<'a> {
         }
         let keys = family.key.iter().map(|name| (name.as_str(), Vec::new()));
         let limits = LIMITS.into_iter().zip(family.limits.map(|limit| vec![limit as f32]));
-        Self { named: keys.chain(family.params.iter().map(|param| param.name.as_str()).zip(params)).chain(limits).collect(), len: configs.len() }
+        Self {
+            named: keys
+                .chain(family.params.iter().map(|param| param.name.as_str()).zip(params))
+                .chain(limits)
+                .collect(),
+            len: configs.len(),
+        }
     }
 
     pub fn only(&self, places: &[usize]) -> Self {
-        let kept = |column: &Vec<f32>| if column.len() == self.len { places.iter().map(|&place| column[place]).collect() } else { column.clone() };
+        let kept = |column: &Vec<f32>| {
+            if column.len() == self.len { places.iter().map(|&place| column[place]).collect() } else { column.clone() }
+        };
         Self { named: self.named.iter().map(|(name, column)| (*name, kept(column))).collect(), len: places.len() }
     }
 
@@ -63,7 +80,14 @@ impl<'a> Columns<'a> {
     fn work_out(&self, formula: &Formula) -> Cow<'_, [f32]> {
         let (operation, arguments) = match formula {
             Formula::Number(number) => return vec![*number as f32].into(),
-            Formula::Name(name) => return self.named.iter().find(|(known, _)| known == name).map_or(&[f32::NAN][..], |(_, column)| column).into(),
+            Formula::Name(name) => {
+                return self
+                    .named
+                    .iter()
+                    .find(|(known, _)| known == name)
+                    .map_or(&[f32::NAN][..], |(_, column)| column)
+                    .into();
+            }
             Formula::Apply(operation, arguments) => (*operation, arguments),
         };
         let (a, b) = (self.work_out(&arguments[0]), arguments.get(1).map_or([0.0][..].into(), |b| self.work_out(b)));

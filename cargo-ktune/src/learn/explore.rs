@@ -54,7 +54,8 @@ pub fn explore(family: &Family, trials: &mut dyn Trials, effort: Effort) -> Resu
             0 => all.trials.search(shape, Some(first.min(valid.len().div_ceil(2))))?,
             _ if turn < searches => all.trials.search(shape, Some(first.min(valid.len().div_ceil(2)).div_ceil(2)))?,
             _ => {
-                let neighbours = family.nearest_winner(&family.shapes[shape], &all.times, order[..turn].iter().copied());
+                let neighbours =
+                    family.nearest_winner(&family.shapes[shape], &all.times, order[..turn].iter().copied());
                 all.try_out(shape, &[valid[0], neighbours])?;
                 all.try_promising(shape, first.div_ceil(knob("FIRST", 16.0) as usize))?;
             }
@@ -83,8 +84,16 @@ impl Exploration<'_> {
     fn try_promising(&mut self, shape: usize, count: usize) -> Result {
         let (own, failed) = (&self.family.shapes[shape], failures(&self.times));
         let is_new = |config: &Config| !self.times[shape].contains_key(config) && failed.binary_search(config).is_err();
-        let winners = self.times.iter().filter_map(fastest).map(|(config, _)| config).filter(|&config| own.allows(config));
-        let mut candidates: Vec<_> = own.valid.iter().copied().step_by((own.valid.len() / MOST_SCORED) | 1).chain(winners).filter(is_new).collect();
+        let winners =
+            self.times.iter().filter_map(fastest).map(|(config, _)| config).filter(|&config| own.allows(config));
+        let mut candidates: Vec<_> = own
+            .valid
+            .iter()
+            .copied()
+            .step_by((own.valid.len() / MOST_SCORED) | 1)
+            .chain(winners)
+            .filter(is_new)
+            .collect();
         candidates.sort_unstable();
         candidates.dedup();
         if candidates.is_empty() {
@@ -102,10 +111,13 @@ impl Exploration<'_> {
 /// The shapes from the most central on, each as far as can be from those before it.
 fn spread_out(family: &Family) -> Vec<usize> {
     let shapes = &family.shapes;
-    let remoteness = |own: &super::Shape| -> f64 { shapes.iter().map(|other| other.weight * distance(&own.key, &other.key)).sum() };
+    let remoteness =
+        |own: &super::Shape| -> f64 { shapes.iter().map(|other| other.weight * distance(&own.key, &other.key)).sum() };
     let mut merits: Vec<_> = shapes.iter().map(|shape| -remoteness(shape)).collect();
     let (mut order, mut gaps) = (Vec::new(), vec![f64::INFINITY; shapes.len()]);
-    while let Some(next) = (0..shapes.len()).filter(|&shape| gaps[shape] >= 0.0).max_by(|&a, &b| merits[a].total_cmp(&merits[b])) {
+    while let Some(next) =
+        (0..shapes.len()).filter(|&shape| gaps[shape] >= 0.0).max_by(|&a, &b| merits[a].total_cmp(&merits[b]))
+    {
         order.push(next);
         gaps.iter_mut().zip(shapes).for_each(|(gap, shape)| *gap = gap.min(distance(&shape.key, &shapes[next].key)));
         gaps[next] = -1.0;

@@ -32,7 +32,10 @@ fn waste(size: &Formula, tile: &Formula) -> Formula {
 fn products(names: &[Formula], least: usize, most: usize) -> Vec<Formula> {
     let mut sets = vec![Vec::new()];
     for name in names {
-        let longer = sets.iter().filter(|set: &&Vec<_>| set.len() < most).map(|set| [&set[..], std::slice::from_ref(name)].concat());
+        let longer = sets
+            .iter()
+            .filter(|set: &&Vec<_>| set.len() < most)
+            .map(|set| [&set[..], std::slice::from_ref(name)].concat());
         sets.extend(longer.collect::<Vec<_>>());
     }
     sets.into_iter().filter(|set| set.len() >= least).map(product).collect()
@@ -52,12 +55,17 @@ impl Family {
     /// The sizes, and their products and ratios.
     pub(super) fn shape_features(&self) -> Vec<Formula> {
         let sizes = self.sizes();
-        let ratios = sizes.iter().enumerate().flat_map(|(place, a)| sizes[..place].iter().map(|b| a.clone().with(Divide, b.clone())));
+        let ratios = sizes
+            .iter()
+            .enumerate()
+            .flat_map(|(place, a)| sizes[..place].iter().map(|b| a.clone().with(Divide, b.clone())));
         products(&sizes, 1, 3).into_iter().chain(ratios).collect()
     }
 
     fn tiles(&self) -> Vec<Formula> {
-        let is_size = |param: &&crate::space::Param| param.values.len() > 1 && param.values.iter().all(|value| value.as_i64().is_some_and(|size| size > 0));
+        let is_size = |param: &&crate::space::Param| {
+            param.values.len() > 1 && param.values.iter().all(|value| value.as_i64().is_some_and(|size| size > 0))
+        };
         let names = named(self.params.iter().filter(is_size).map(|param| &param.name));
         products(&names, 1, if names.len() > MOST_FOR_TRIPLES { 2 } else { 3 })
     }
@@ -88,7 +96,11 @@ pub fn choose(family: &Family, rows: &Rows<'_>) -> Vec<Formula> {
     let own: Vec<_> = tiles.iter().flat_map(|tile| [tile.clone(), waste(tile, &warp)]).collect();
     chosen.extend(fit.pick_bends(&own, MOST_PICKED / 2).into_iter().map(|place| own[place].clone()));
     let mut distinct = Vec::new();
-    chosen.into_iter().for_each(|formula| if !distinct.contains(&formula) { distinct.push(formula) });
+    chosen.into_iter().for_each(|formula| {
+        if !distinct.contains(&formula) {
+            distinct.push(formula)
+        }
+    });
     distinct
 }
 
@@ -103,7 +115,11 @@ struct Fit<'a> {
 
 fn dot(a: &[f32], b: &[f32]) -> f32 {
     let (chunks, rest) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let lanes = chunks.0.iter().zip(rest.0).fold([0.0; 8], |sums: [f32; 8], (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
+    let lanes = chunks
+        .0
+        .iter()
+        .zip(rest.0)
+        .fold([0.0; 8], |sums: [f32; 8], (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
     lanes.iter().sum::<f32>() + chunks.1.iter().zip(rest.1).map(|(a, b)| a * b).sum::<f32>()
 }
 
@@ -168,7 +184,9 @@ impl<'a> Fit<'a> {
         while picked.len() < most {
             let merit = |column: &Vec<f32>| dot(column, &self.residuals) / (dot(column, column) + 1e-2).sqrt();
             let best = columns.iter().map(merit).enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
-            let Some((place, _)) = best.filter(|(place, merit)| *merit > 1e-2 && !picked.contains(place)) else { break };
+            let Some((place, _)) = best.filter(|(place, merit)| *merit > 1e-2 && !picked.contains(place)) else {
+                break;
+            };
             picked.push(place);
             self.take(&columns[place]);
             self.basis.last().iter().for_each(|unit| columns.iter_mut().for_each(|column| remove(column, unit)));

@@ -13,7 +13,7 @@ mod tree;
 
 pub use assess::{Assessment, Timed, assess};
 pub use explore::{Effort, Trials, explore};
-pub use model::Model;
+pub use model::{Model, lowest};
 
 use crate::space::{Config, Param};
 use ktune_syntax::formula::Formula;
@@ -23,6 +23,7 @@ use std::collections::BTreeMap;
 pub const LEAST_SHAPES: usize = 5;
 
 /// One site with one set of defines, on one device.
+#[derive(Clone)]
 pub struct Family {
     pub key: Vec<String>,
     pub params: Vec<Param>,
@@ -89,7 +90,8 @@ impl Family {
 
     /// What the nearest-shape rule gives `shape`, if it knows the fastest of the shapes `others`.
     pub fn nearest_winner(&self, shape: &Shape, times: &[Times], others: impl Iterator<Item = usize>) -> Config {
-        let mut winners = self.by_distance(&shape.key, others).into_iter().filter_map(|other| Some(fastest(&times[other])?.0));
+        let mut winners =
+            self.by_distance(&shape.key, others).into_iter().filter_map(|other| Some(fastest(&times[other])?.0));
         winners.find(|&config| shape.allows(config)).unwrap_or(shape.valid[0])
     }
 }

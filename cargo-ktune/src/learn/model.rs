@@ -84,7 +84,8 @@ impl Family {
 impl Model {
     /// `times` is by shape. A shape with none is left out.
     pub fn fit(family: &Family, times: &[Times]) -> Self {
-        let (mut rng, count) = (ChaCha8Rng::seed_from_u64(0), family.algorithm.map_or(1, |place| family.params[place].values.len()));
+        let (mut rng, count) =
+            (ChaCha8Rng::seed_from_u64(0), family.algorithm.map_or(1, |place| family.params[place].values.len()));
         let mut by_algorithm = vec![Vec::new(); count];
         for (shape, times) in times.iter().enumerate() {
             let best = fastest(times).map_or(0.0, |(_, time)| time);
@@ -121,7 +122,11 @@ impl Model {
     }
 
     pub fn scorer<'a>(&'a self, family: &'a Family, configs: &[Config]) -> Scorer<'a> {
-        Scorer { model: self, algorithms: configs.iter().map(|&config| family.algorithm_of(config)).collect(), columns: Columns::new(family, configs) }
+        Scorer {
+            model: self,
+            algorithms: configs.iter().map(|&config| family.algorithm_of(config)).collect(),
+            columns: Columns::new(family, configs),
+        }
     }
 }
 
@@ -137,7 +142,8 @@ impl Scorer<'_> {
     pub fn scores(&self, key: &[i64], wanted: impl Fn(usize) -> bool) -> Vec<f32> {
         let mut scores = vec![f32::INFINITY; self.algorithms.len()];
         for (algorithm, part) in self.model.parts.iter().enumerate() {
-            let places: Vec<_> = (0..scores.len()).filter(|&place| self.algorithms[place] == algorithm && wanted(place)).collect();
+            let places: Vec<_> =
+                (0..scores.len()).filter(|&place| self.algorithms[place] == algorithm && wanted(place)).collect();
             let Some(part) = part.as_ref().filter(|_| !places.is_empty()) else { continue };
             let mut columns = self.columns.only(&places);
             columns.set_keys(&[key]);
@@ -153,7 +159,11 @@ impl Scorer<'_> {
     pub fn losses(&self, key: &[i64], wanted: impl Fn(usize) -> bool) -> Vec<Option<f64>> {
         let scores = self.scores(key, &wanted);
         let least = scores.iter().copied().fold(f32::MAX, f32::min);
-        scores.iter().enumerate().map(|(place, score)| wanted(place).then(|| 1.0 - f64::from(least - score).exp())).collect()
+        scores
+            .iter()
+            .enumerate()
+            .map(|(place, score)| wanted(place).then(|| 1.0 - f64::from(least - score).exp()))
+            .collect()
     }
 }
 

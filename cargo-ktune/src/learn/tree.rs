@@ -38,7 +38,8 @@ pub fn rank(samples: &[&Sample]) -> Vec<usize> {
         let doubt = 0.02 * judged.iter().map(|sample| sample.weight).sum::<f64>() + f64::MIN_POSITIVE;
         let mean_loss = |member: usize| {
             let valid = judged.iter().filter_map(|sample| Some((sample.weight, sample.losses[member]?)));
-            let (weight, lost) = valid.fold((doubt, 0.5 * doubt), |(total, lost), (weight, loss)| (total + weight, lost + weight * loss));
+            let (weight, lost) = valid
+                .fold((doubt, 0.5 * doubt), |(total, lost), (weight, loss)| (total + weight, lost + weight * loss));
             lost / weight
         };
         let left = (0..members).filter(|member| !ranking.contains(member)).map(|member| (mean_loss(member), member));
@@ -60,23 +61,46 @@ struct Grower {
 pub fn grow(family: &Family, known: &[usize], timed: &[Timed], model: &Model, members: &[Config]) -> Tree {
     let (mut rng, scorer) = (ChaCha8Rng::seed_from_u64(0), model.scorer(family, members));
     let total: f64 = known.iter().map(|&shape| family.shapes[shape].weight).sum::<f64>() + f64::MIN_POSITIVE;
-    let real = known.iter().map(|&shape| (family.shapes[shape].key.clone(), timed[shape].sample(members, knob("REAL", 0.3) * family.shapes[shape].weight / total)));
+    let real = known.iter().map(|&shape| {
+        (
+            family.shapes[shape].key.clone(),
+            timed[shape].sample(members, knob("REAL", 0.3) * family.shapes[shape].weight / total),
+        )
+    });
     let (mut keys, mut samples): (Vec<_>, Vec<_>) = real.unzip();
-    let nearest = |key: &[i64], skipped| family.by_distance(key, known.iter().copied()).get(skipped).map(|&shape| &family.shapes[shape]);
-    let gaps = known.iter().take(100).map(|&shape| &family.shapes[shape].key).filter_map(|key| Some(distance(key, &nearest(key, 1)?.key)));
-    let reach = knob("REACH", 1.0) * crate::select::statistics::median(&gaps.collect::<Vec<_>>()) / family.key.len() as f64;
-    let ranges: Vec<_> = (0..family.key.len()).map(|axis| keys.iter().fold((i64::MAX, i64::MIN), |(least, most), key| (least.min(key[axis]), most.max(key[axis])))).collect();
+    let nearest = |key: &[i64], skipped| {
+        family.by_distance(key, known.iter().copied()).get(skipped).map(|&shape| &family.shapes[shape])
+    };
+    let gaps = known
+        .iter()
+        .take(100)
+        .map(|&shape| &family.shapes[shape].key)
+        .filter_map(|key| Some(distance(key, &nearest(key, 1)?.key)));
+    let reach =
+        knob("REACH", 1.0) * crate::select::statistics::median(&gaps.collect::<Vec<_>>()) / family.key.len() as f64;
+    let ranges: Vec<_> = (0..family.key.len())
+        .map(|axis| {
+            keys.iter().fold((i64::MAX, i64::MIN), |(least, most), key| (least.min(key[axis]), most.max(key[axis])))
+        })
+        .collect();
     for _ in 0..IMAGINED_SHAPES {
         let Ok(&source) = known.choose_weighted(&mut rng, |&shape| family.shapes[shape].weight) else { break };
-        let moved = |(&size, &(least, most)): (&i64, &(i64, i64))| ((size as f64 * (reach * rng.sample::<f64, _>(StandardNormal)).exp()).round() as i64).clamp(least, most);
+        let moved = |(&size, &(least, most)): (&i64, &(i64, i64))| {
+            ((size as f64 * (reach * rng.sample::<f64, _>(StandardNormal)).exp()).round() as i64).clamp(least, most)
+        };
         let key: Vec<_> = family.shapes[source].key.iter().zip(&ranges).map(moved).collect();
         // `require` cannot be asked here, so the nearest shape answers for it.
         let like = nearest(&key, 0).unwrap_or(&family.shapes[source]);
-        samples.push(Sample { weight: 1.0 / IMAGINED_SHAPES as f64, losses: scorer.losses(&key, |member| like.allows(members[member])), fallback: 1.0 });
+        samples.push(Sample {
+            weight: 1.0 / IMAGINED_SHAPES as f64,
+            losses: scorer.losses(&key, |member| like.allows(members[member])),
+            fallback: 1.0,
+        });
         keys.push(key);
     }
     let with_values = |formula: Formula| (keys.iter().map(|key| formula.value(&family.named(key))).collect(), formula);
-    let tests = tests(family, model, members).into_iter().map(with_values).map(|(values, formula)| (formula, values)).collect();
+    let tests =
+        tests(family, model, members).into_iter().map(with_values).map(|(values, formula)| (formula, values)).collect();
     let grower = Grower { tests, samples, worth: knob("TEST", WORTH_A_TEST) };
     grower.grow((0..keys.len()).collect(), 0).0
 }
@@ -90,7 +114,11 @@ fn tests(family: &Family, model: &Model, members: &[Config]) -> Vec<Formula> {
             let names = test.names();
             // A count of tiles along one size orders shapes as that size does.
             let is_new = names.len() > 1 && !tests.contains(&test);
-            if is_new && test.is_finite() && names.iter().all(|name| family.key.iter().any(|key| key == name)) && tests.len() < MOST_TESTS {
+            if is_new
+                && test.is_finite()
+                && names.iter().all(|name| family.key.iter().any(|key| key == name))
+                && tests.len() < MOST_TESTS
+            {
                 tests.push(test);
             }
         }
@@ -108,19 +136,27 @@ impl Grower {
             let (formula, values) = &self.tests[test];
             let (below, above) = rows.iter().partition(|&&row| values[row] <= bound);
             let [(first, lost), (second, also_lost)] = [below, above].map(|rows| self.grow(rows, depth + 1));
-            (Tree::Split { formula: formula.clone(), bound, branches: Box::new([first, second]) }, lost + also_lost + self.worth)
+            (
+                Tree::Split { formula: formula.clone(), bound, branches: Box::new([first, second]) },
+                lost + also_lost + self.worth,
+            )
         });
         grown.filter(|(_, split_loss)| *split_loss < loss).unwrap_or((Tree::Take(ranking), loss))
     }
 
     /// Where a member is refused, `ranking` takes over.
     fn best_split(&self, rows: &[usize], ranking: &[usize]) -> Option<(usize, f64)> {
-        let costs = |sample: &Sample| Vec::from_iter(sample.losses.iter().map(|loss| sample.weight * loss.unwrap_or_else(|| sample.loss(ranking))));
+        let costs = |sample: &Sample| {
+            Vec::from_iter(
+                sample.losses.iter().map(|loss| sample.weight * loss.unwrap_or_else(|| sample.loss(ranking))),
+            )
+        };
         let costs: Vec<_> = rows.iter().map(|&row| costs(&self.samples[row])).collect();
         let whole: Vec<f64> = (0..ranking.len()).map(|member| costs.iter().map(|row| row[member]).sum()).collect();
         let (mut best, mut least) = (None, whole.iter().copied().fold(f64::INFINITY, f64::min) - 1e-9);
         for (test, (_, values)) in self.tests.iter().enumerate() {
-            let mut order: Vec<_> = rows.iter().map(|&row| values[row]).zip(&costs).filter(|(value, _)| value.is_finite()).collect();
+            let mut order: Vec<_> =
+                rows.iter().map(|&row| values[row]).zip(&costs).filter(|(value, _)| value.is_finite()).collect();
             order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
             let mut below = vec![0.0; whole.len()];
             for pair in order.windows(2) {
@@ -130,7 +166,8 @@ impl Grower {
                     (left, right) = (left.min(*below), right.min(whole - *below));
                 }
                 // Tests come simplest first, and a later one must be clearly better.
-                let bar = if best.is_some_and(|(earlier, _)| earlier != test) { least - self.worth / 4.0 } else { least };
+                let bar =
+                    if best.is_some_and(|(earlier, _)| earlier != test) { least - self.worth / 4.0 } else { least };
                 if left + right < bar && pair[1].0 - pair[0].0 > 1e-9 * pair[0].0.abs() {
                     (best, least) = (Some((test, [pair[0].0, pair[1].0])), left + right);
                 }

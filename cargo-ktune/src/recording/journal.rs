@@ -23,6 +23,7 @@ pub fn searches(text: &str) -> Result<Searches, String> {
                     device: text_of(&about["device"]),
                     kernel: text_of(&about["site"]),
                     case,
+                    search: about,
                     ..About::default()
                 };
             }

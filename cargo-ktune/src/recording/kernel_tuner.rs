@@ -32,6 +32,7 @@ pub fn read(head: &Value, entries: Vec<Values>) -> Result<(About, Vec<Entry>), S
     let objective = head["objective"].as_str().or(head["objective"][0].as_str()).unwrap_or("time");
     let case = head.get("problem_size").map(|size| ("problem_size".to_owned(), size.clone()));
     let about = About {
+        search: Value::Null,
         device: text_of(&head["device_name"]),
         kernel: text_of(&head["kernel_name"]),
         case: case.into_iter().collect(),

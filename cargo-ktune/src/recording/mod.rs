@@ -36,6 +36,8 @@ pub struct About {
     pub device: String,
     pub kernel: String,
     pub case: Values,
+    /// All that a journal says of the search.
+    pub search: Value,
     /// The parameters' values as the file declares them, which the records may add to.
     declared: Values,
 }
@@ -187,7 +189,7 @@ impl Recording {
         self.records.iter().map(|(_, record)| record)
     }
 
-    fn trials(&self) -> impl Iterator<Item = (Values, &Record)> {
+    pub fn trials(&self) -> impl Iterator<Item = (Values, &Record)> {
         self.records.iter().map(|(config, record)| (self.space.values(*config), record))
     }
 
@@ -227,6 +229,11 @@ impl Record {
             timestamp: String::new(),
             metrics: Values::new(),
         }
+    }
+
+    /// The fastest sample, as a search ranks by.
+    pub fn least(&self) -> Result<f64, Status> {
+        self.time.map(|time| self.samples.iter().copied().fold(time, f64::min))
     }
 
     /// How long the trial took when it was recorded.

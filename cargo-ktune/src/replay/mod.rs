@@ -2,6 +2,7 @@
 
 mod hypertune;
 mod score;
+pub mod shapes;
 
 pub use hypertune::Hypertuning;
 pub use score::Curve;

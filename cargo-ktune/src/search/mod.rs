@@ -43,6 +43,14 @@ pub trait Log {
     fn report(&mut self, trial: &Trial, planned: usize) -> Result;
     /// Whether the time limit allows another trial.
     fn has_time(&self) -> bool;
+    /// The best time of earlier trials on this case.
+    fn time_to_beat(&self) -> f64 {
+        f64::INFINITY
+    }
+    /// Whether the device has just been at work.
+    fn is_warm(&self) -> bool {
+        false
+    }
 }
 
 impl Budget {
@@ -64,7 +72,7 @@ pub fn run(
     budget: Budget,
     log: &mut dyn Log,
 ) -> Result<Results> {
-    let (mut results, mut sampler) = (Results::new(), Sampler::new(budget.samples));
+    let (mut results, mut sampler) = (Results::new(), Sampler::new(budget.samples, log.time_to_beat(), log.is_warm()));
     let (mut proposed, mut first, mut fruitless) = (HashSet::new(), VecDeque::from(first.to_vec()), 0);
     let mut pending: VecDeque<(Config, Option<Verdict<Vec<f64>>>)> = VecDeque::new();
     // The baseline is always tried: nothing can be judged without it.

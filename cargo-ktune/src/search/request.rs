@@ -18,8 +18,7 @@ impl SearchArgs {
         hints: &[Recording],
         shell: &Shell,
     ) -> Result<(Setup, Budget)> {
-        let share = self.max_fraction.map(|fraction| (fraction * space.count() as f64).ceil().max(1.0) as usize);
-        let evaluations = self.max_evals.map(usize::from).into_iter().chain(share).min();
+        let budget = self.budget(space);
         let is_limited = self.time_limit.is_some() || self.patience.is_some();
         let hint = |recording: &Recording| {
             let hint = recording.hint_for(space);
@@ -32,12 +31,18 @@ impl SearchArgs {
             hint
         };
         let setup = Setup {
-            budget: evaluations.or(is_limited.then_some(usize::MAX)),
+            budget: budget.evaluations.or(is_limited.then_some(usize::MAX)),
             start: self.start_in(space)?,
             hints: hints.iter().map(hint).collect(),
             ..Setup::new(space, options, self.seed.unwrap_or(0))
         };
-        Ok((setup, Budget { evaluations, patience: self.patience.map(usize::from), samples: None }))
+        Ok((setup, budget))
+    }
+
+    pub fn budget(&self, space: &Space) -> Budget {
+        let share = self.max_fraction.map(|fraction| (fraction * space.count() as f64).ceil().max(1.0) as usize);
+        let evaluations = self.max_evals.map(usize::from).into_iter().chain(share).min();
+        Budget { evaluations, patience: self.patience.map(usize::from), samples: None }
     }
 
     /// Parameters that `--start` leaves out are as in the baseline.

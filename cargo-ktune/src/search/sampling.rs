@@ -21,8 +21,8 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn new(fixed: Option<usize>) -> Self {
-        Self { fixed, best: f64::INFINITY, is_warm: false }
+    pub fn new(fixed: Option<usize>, best: f64, is_warm: bool) -> Self {
+        Self { fixed, best, is_warm }
     }
 
     /// Returns whether `time` is the best so far.

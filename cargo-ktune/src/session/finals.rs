@@ -74,7 +74,7 @@ impl Finals<'_, '_> {
     }
 }
 
-fn geometric_mean(times: &[f64]) -> f64 {
+pub fn geometric_mean(times: &[f64]) -> f64 {
     match times {
         [only] => *only,
         _ => (times.iter().map(|time| time.ln()).sum::<f64>() / times.len() as f64).exp(),

@@ -1,13 +1,20 @@
 //! One run on this machine's devices: survey the workloads, then tune or verify each site.
 
+mod basis;
+mod family;
 mod finals;
 mod hints;
+mod other_shapes;
+mod predict;
+mod ranking;
 mod report;
+mod searching;
 mod survey;
 mod trials;
 mod tune;
 mod verify;
 
+pub use predict::predict;
 pub use report::{Outcome, SiteReport};
 pub use tune::{Orders, tune_site};
 pub use verify::verify_site;
@@ -54,6 +61,7 @@ pub struct Session<'a> {
     surveyor: Option<survey::Surveyor<'a>>,
     /// By a problem's context.
     timings: BTreeMap<String, Option<Timing>>,
+    last_trial: Option<std::time::Instant>,
 }
 
 impl<'a> Session<'a> {
@@ -61,7 +69,7 @@ impl<'a> Session<'a> {
     pub fn survey(plan: &'a Plan, args: &RunArgs, shell: &'a Shell) -> Result<(Self, Vec<Job<'a>>)> {
         let (jobs, surveyor) = survey::run(plan, args, shell)?;
         let cores = args.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
-        Ok((Self { plan, shell, jobs: cores, crew: None, surveyor, timings: BTreeMap::new() }, jobs))
+        Ok((Self { plan, shell, jobs: cores, crew: None, surveyor, timings: BTreeMap::new(), last_trial: None }, jobs))
     }
 
     fn evaluator<'s>(&'s mut self, job: &Job<'a>, problem: &'s Problem<'a>) -> impl Evaluator + 's {
@@ -87,6 +95,16 @@ impl Job<'_> {
     fn is_plain_rust(&self) -> bool {
         self.device.backend == "host"
             && self.problems.iter().all(|problem| problem.posting.space.kernels().next().is_none())
+    }
+
+    pub fn param_names(&self) -> impl Iterator<Item = &str> {
+        self.problems[0].posting.space.params().iter().map(|param| param.name.as_str())
+    }
+
+    /// In the order of the names that a feature knows them by.
+    fn limits(&self) -> [usize; 4] {
+        let limits = self.device.limits;
+        [limits.max_threads, limits.shared_bytes, limits.warp_size, limits.compute_units]
     }
 
     fn is_from_file(&self) -> bool {
@@ -132,6 +150,13 @@ impl Problem<'_> {
 
     fn key(&self) -> BTreeMap<String, i64> {
         self.posting.target.key.iter().cloned().collect()
+    }
+
+    /// `saxpy T=float`
+    fn family_label(&self) -> String {
+        format!("{} {}", self.posting.target.site, crate::store::label(&self.defines(), &BTreeMap::new()))
+            .trim_end()
+            .to_owned()
     }
 
     /// `saxpy T=float n=4096`

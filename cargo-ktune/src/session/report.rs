@@ -1,21 +1,26 @@
 //! What tuning a site came to: the results to store, and what to tell the user.
 
 use super::Job;
-use crate::discover::source_hash;
+use super::basis::Basis;
+use super::family::Learned;
 use crate::evaluate::{Fault, Status};
 use crate::search::Results;
 use crate::select::Decision;
 use crate::space::{Config, Values};
-use crate::store::{Checked, DeviceResults, Failed, Winner};
+use crate::store::{Checked, DeviceResults, Failed, Selector, Winner};
 use crate::ui::Shell;
 use serde_json::json;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 pub struct SiteReport {
     pub site: String,
     pub device: String,
     pub entries: Vec<Entry>,
     pub default: Values,
+    /// By family of many shapes.
+    pub learned: Vec<Learned>,
+    /// The hash of today's source.
+    source: String,
     /// What to store: the same as before wherever the winner stayed.
     pub results: DeviceResults,
     /// The first fault of each kind, and its configuration.
@@ -26,6 +31,7 @@ pub struct SiteReport {
 pub struct Entry {
     pub winner: Winner,
     pub outcome: Outcome,
+    fails_elsewhere: bool,
     problems: Vec<usize>,
     tried: usize,
     failures: BTreeMap<Status, usize>,
@@ -49,41 +55,38 @@ fn rounded(value: f64) -> f64 {
     format!("{value:.3e}").parse().unwrap_or(value)
 }
 
-impl Job<'_> {
-    fn source(&self) -> String {
-        source_hash(&self.site.hash, self.problems.iter().map(|problem| problem.workload.hash.as_str()))
-    }
-}
-
 impl Entry {
     pub(super) fn new(
         job: &Job<'_>,
         problems: Vec<usize>,
         decision: &Decision,
+        is_checked_everywhere: bool,
         results: &[Results],
-        stored: Option<&DeviceResults>,
+        basis: &Basis<'_>,
     ) -> Self {
         let first = &job.problems[problems[0]];
         let mut family = job.problems.iter().zip(results).filter(|(problem, _)| problem.defines() == first.defines());
         let is_explicit = problems.iter().all(|&index| job.problems[index].has_explicit_reference);
+        let fails_elsewhere = family.any(|(_, results)| matches!(results.get(&decision.winner), Some(Err(_))));
         let mut winner = Winner {
             pinned: false,
             defines: first.defines(),
             key: first.key(),
             config: first.posting.space.values(decision.winner),
-            general: !family.any(|(_, results)| matches!(results.get(&decision.winner), Some(Err(_)))),
+            general: is_checked_everywhere && !fails_elsewhere,
             checked_against: if is_explicit { Checked::Reference } else { Checked::Default },
             time_ms: rounded(decision.time_ms),
             spread_percent: (decision.spread * 1000.0).round() / 10.0,
             default_time_ms: decision.baseline_time_ms.map(rounded),
         };
-        let old = stored.and_then(|stored| Some((stored, stored.winners.iter().find(|old| old.id() == winner.id())?)));
+        let old =
+            basis.stored.and_then(|stored| Some((stored, stored.winners.iter().find(|old| old.id() == winner.id())?)));
         winner.pinned = old.is_some_and(|(_, old)| old.pinned && old.config == winner.config);
         let outcome = match old {
             None => Outcome::New,
             Some((_, old)) if old.config != winner.config => Outcome::Replaced(old.config.clone()),
             Some((stored, old))
-                if stored.source == job.source()
+                if stored.source == basis.source
                     && old.time_ms > 0.0
                     && (old.general, old.checked_against) == (winner.general, winner.checked_against) =>
             {
@@ -96,19 +99,32 @@ impl Entry {
             .iter()
             .flat_map(|&index| faults(&results[index]))
             .for_each(|(_, fault)| *failures.entry(fault.status).or_default() += 1);
-        Self { winner, outcome, tried: problems.iter().map(|&index| results[index].len()).sum(), problems, failures }
+        Self {
+            winner,
+            outcome,
+            fails_elsewhere,
+            tried: problems.iter().map(|&index| results[index].len()).sum(),
+            problems,
+            failures,
+        }
     }
 }
 
 impl SiteReport {
-    pub(super) fn new(job: &Job<'_>, entries: Vec<Entry>, results: &[Results], stored: Option<&DeviceResults>) -> Self {
-        let stored = stored.filter(|stored| stored.source == job.source());
+    pub(super) fn new(
+        job: &Job<'_>,
+        entries: Vec<Entry>,
+        learned: Vec<Learned>,
+        results: &[Results],
+        basis: &Basis<'_>,
+    ) -> Self {
+        let stored = basis.current();
         let to_store = |entry: &Entry| {
             let old = stored.iter().flat_map(|stored| &stored.winners).find(|old| old.id() == entry.winner.id());
             old.filter(|_| entry.outcome == Outcome::Kept).unwrap_or(&entry.winner).clone()
         };
         let identity = job.device.identity.clone();
-        let fresh = DeviceResults {
+        let mut fresh = DeviceResults {
             backend: job.device.backend.clone(),
             name: identity.name,
             architecture: identity.architecture,
@@ -116,24 +132,28 @@ impl SiteReport {
             driver: job.device.driver.clone(),
             compiler: job.compiler.clone(),
             ktune: env!("CARGO_PKG_VERSION").to_owned(),
-            source: job.source(),
+            source: basis.source.clone(),
             origin: job.site.origin.clone(),
             files: job.site.files.clone(),
-            workloads: job
-                .problems
-                .iter()
-                .map(|problem| problem.workload.id.clone())
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect(),
+            workloads: basis.workloads.clone(),
             failed: failed(job, results, stored),
             winners: entries.iter().map(to_store).collect(),
-            selectors: Vec::new(),
+            selectors: learned.iter().map(|learned| learned.selector.clone()).collect(),
             tables: Vec::new(),
         };
+        basis.carry_over(job, &mut fresh, |defines, values| {
+            let config = job.problems[0].posting.space.find(values);
+            let mut failing = job
+                .problems
+                .iter()
+                .zip(results)
+                .filter(|(_, results)| config.and_then(|config| results.get(&config)).is_some_and(Result::is_err));
+            failing.any(|(problem, _)| problem.defines() == *defines)
+        });
         // A new driver or ktune alone is no reason to touch a committed file.
         let unchanged = stored.filter(|old| {
             (&old.winners, &old.failed, &old.workloads) == (&fresh.winners, &fresh.failed, &fresh.workloads)
+                && (&old.selectors, &old.tables) == (&fresh.selectors, &fresh.tables)
         });
 
         let (first, mut examples) = (&job.problems[0].posting.space, BTreeMap::new());
@@ -147,14 +167,52 @@ impl SiteReport {
             device: job.device_label(),
             results: unchanged.cloned().unwrap_or(fresh),
             default: first.values(first.baseline()),
+            source: basis.source.clone(),
+            learned,
             entries,
             examples,
         }
     }
 
+    fn print_selectors(&self, job: &Job<'_>, shell: &Shell) {
+        let mut rows = Vec::new();
+        for Learned { measured, selector, family, .. } in &self.learned {
+            let is_kept = selector != measured;
+            let today = Selector { loss_percent: measured.loss_percent.clone(), ..selector.clone() };
+            shell.event(|| {
+                json!({
+                    "event": "selector", "site": self.site, "defines": today.defines, "rule": today.rule, "loss_percent": today.loss_percent, "portfolio": today.portfolio,
+                    "shapes": family.shapes.len(), "package": job.site.package, "backend": job.device.backend, "device": job.device.identity.name,
+                })
+            });
+            rows.push([today.cells(), vec![if is_kept { "unchanged" } else { "" }.to_owned()]].concat());
+        }
+        if !shell.quiet && !rows.is_empty() {
+            shell.table(
+                &format!("{}: {}", self.site, Selector::TITLE),
+                &[&Selector::HEADER[..], &["remarks"]].concat(),
+                &rows,
+            );
+        }
+    }
+
+    pub fn warn_of_what_is_stale(&self, shell: &Shell) {
+        if self.results.source != self.source {
+            shell.warn(format_args!(
+                "`{}` stays stale: the cases that were left out were tuned on older source; tune them too",
+                self.site
+            ));
+        } else if self.results.has_stale_table() {
+            shell.warn(format_args!(
+                "the table of `{}` was predicted for older source; run `cargo ktune predict` again",
+                self.site
+            ));
+        }
+    }
+
     pub fn print(&self, job: &Job<'_>, shell: &Shell) {
         let mut rows = Vec::new();
-        for Entry { winner, outcome, problems, tried, failures } in &self.entries {
+        for Entry { winner, outcome, fails_elsewhere, problems, tried, failures } in &self.entries {
             let fields = json!({
                 "config": winner.config, "time_ms": winner.time_ms, "default_time_ms": winner.default_time_ms, "spread_percent": winner.spread_percent,
                 "checked_against": winner.checked_against, "general": winner.general, "changed": *outcome != Outcome::Kept,
@@ -165,7 +223,7 @@ impl SiteReport {
             let remarks = [
                 ("unchanged", *outcome == Outcome::Kept),
                 ("pinned", winner.pinned),
-                ("fails at another size", !winner.general),
+                ("fails at another size", *fails_elsewhere),
             ];
             let mut row = winner.cells();
             row.extend([
@@ -187,6 +245,7 @@ impl SiteReport {
                 &rows,
             );
         }
+        self.print_selectors(job, shell);
         for (status, (config, fault)) in &self.examples {
             let message = format!("{}: first {status}: {config}: {}", job.label(), fault.headline());
             // These two mean that the kernel has a bug, which other inputs may bring out of the winner too.

@@ -21,6 +21,7 @@ pub struct TrialLog<'a> {
     pub deadline: Option<Instant>,
     /// The lowest median so far, and its configuration.
     pub best: Option<(f64, Config)>,
+    pub is_warm: bool,
     pub cached: usize,
 }
 
@@ -71,6 +72,14 @@ impl Log for TrialLog<'_> {
 
     fn has_time(&self) -> bool {
         self.deadline.is_none_or(|deadline| Instant::now() < deadline)
+    }
+
+    fn time_to_beat(&self) -> f64 {
+        self.best.map_or(f64::INFINITY, |(time, _)| time)
+    }
+
+    fn is_warm(&self) -> bool {
+        self.is_warm
     }
 
     fn report(&mut self, trial: &Trial, planned: usize) -> Result {

@@ -9,7 +9,7 @@ mod text;
 mod untuned;
 
 pub use generate::{ModuleState, module, to_row};
-pub use model::{Checked, DeviceResults, Failed, SiteResults, Winner};
+pub use model::{Checked, DeviceResults, Failed, SiteResults, Winner, label};
 pub use text::read_file;
 pub use untuned::{Loss, Rule, Selector, Table};
 

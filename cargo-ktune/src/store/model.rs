@@ -100,9 +100,19 @@ impl DeviceResults {
         (&self.backend, &self.name)
     }
 
+    pub fn has_stale_table(&self) -> bool {
+        self.tables.iter().any(|table| table.source != self.source)
+    }
+
     pub fn label(&self) -> String {
         format!("{} ({})", self.name, self.backend)
     }
+}
+
+/// `T=float n=4096`
+pub fn label(defines: &BTreeMap<String, String>, key: &BTreeMap<String, i64>) -> String {
+    let defines = defines.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
+    assignments(&defines.chain(key.iter().map(|(name, &value)| (name.clone(), value.into()))).collect())
 }
 
 impl Winner {
@@ -110,10 +120,8 @@ impl Winner {
         (&self.defines, &self.key)
     }
 
-    /// `T=float n=4096`
     pub fn label(&self) -> String {
-        let defines = self.defines.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
-        assignments(&defines.chain(self.key.iter().map(|(name, &value)| (name.clone(), value.into()))).collect())
+        label(&self.defines, &self.key)
     }
 
     pub fn speed_up(&self) -> String {

@@ -67,6 +67,28 @@ impl Selector {
         Tree::parse(&self.tree).ok()
     }
 
+    /// A line of the table that [`Self::HEADER`] heads.
+    pub fn cells(&self) -> Vec<String> {
+        let ships = match (self.rule, self.parsed_tree()) {
+            (Rule::Tree, Some(tree)) => format!(
+                "a tree of {} leaves over {}",
+                tree.leaves(),
+                crate::ui::count(self.portfolio.len(), "configuration")
+            ),
+            (rule, _) => rule.label().to_owned(),
+        };
+        let loss = |rule| {
+            self.loss_percent
+                .get(&rule)
+                .map_or("-".to_owned(), |loss| format!("{:.1}% / {:.0}%", loss.mean, loss.worst))
+        };
+        let losses = [Rule::Default, Rule::Single, Rule::Nearest, Rule::Tree].map(loss);
+        [super::label(&self.defines, &BTreeMap::new())].into_iter().chain(losses).chain([ships]).collect()
+    }
+
+    pub const HEADER: [&str; 6] = ["family", "default", "best single", "nearest", "tree", "ships"];
+    pub const TITLE: &str = "speed lost on held-out shapes, mean / worst";
+
     pub(super) fn flaw(&self) -> Option<String> {
         let variables: Vec<_> = self.key.iter().filter(|name| is_variable(name)).cloned().collect();
         match Tree::parse(&self.tree) {

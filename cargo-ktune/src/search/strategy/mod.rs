@@ -121,6 +121,11 @@ impl Setup {
     }
 }
 
+/// For a run of given configurations alone.
+pub fn none() -> Box<dyn Strategy> {
+    Box::new(InOrder { order: std::iter::empty(), planned: usize::MAX })
+}
+
 /// A strategy whose order is fixed before any result is known.
 struct InOrder<I> {
     order: I,

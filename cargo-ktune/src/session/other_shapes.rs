@@ -1,0 +1,72 @@
+//! Runs a site's workload on shapes that it does not list.
+
+use super::{Job, Problem, Session};
+use crate::build::cases::{integer_names, with_shapes};
+use crate::build::{Plan, Workload};
+use crate::cli::{RunArgs, Selection};
+use crate::error::{Exit, Result};
+use crate::evaluate::Case;
+
+/// Each is surveyed before any is worked on, and the worker keeps the kernels of all.
+const SHAPES_AT_ONCE: usize = 64;
+
+impl<'a> Session<'a> {
+    /// The case of `like` with each of `keys`, whose values are in the order of their names.
+    pub(super) fn cases_at(&self, like: &Problem<'_>, keys: &[&[i64]]) -> Result<Vec<Case>> {
+        let mut listed = like.workload.listed_cases(self.shell)?;
+        let (names, key) = (listed.first().map_or(Vec::new(), |case| integer_names(&case.values)), like.key());
+        if let Some(missing) = key.keys().find(|name| !names.contains(&name.as_str())) {
+            let error = Exit::Project.error(format!(
+                "{} cannot run other shapes: it has no integer argument `{missing}`",
+                like.workload.label()
+            ));
+            return Err(error.help("name its arguments as the site's keys are named"));
+        }
+        listed.retain(|case| {
+            like.case.iter().all(|(name, value)| key.contains_key(name) || case.values.get(name) == Some(value))
+        });
+        listed.truncate(1);
+        Ok(with_shapes(
+            &listed,
+            &Vec::from_iter(keys.iter().map(|values| (key.keys().cloned().zip(values.iter().copied()).collect(), 1.0))),
+        ))
+    }
+
+    /// Calls `visit` with a job for some of `keys` at a time, and with each one's place there and among `keys`.
+    pub(super) fn at_other_shapes(
+        &mut self,
+        (job, like): (&Job<'a>, &Problem<'a>),
+        keys: &[&[i64]],
+        args: &RunArgs,
+        mut visit: impl for<'b> FnMut(&mut Session<'b>, &Job<'b>, &[(usize, usize)]) -> Result,
+    ) -> Result {
+        self.crew = None;
+        let args = RunArgs { sites: Vec::new(), selection: Selection::default(), ..args.clone() };
+        for (turn, cases) in self.cases_at(like, keys)?.chunks(SHAPES_AT_ONCE).enumerate() {
+            let workloads = vec![Workload { cases: Some(cases.into()), ..like.workload.clone() }];
+            let plan = Plan { sites: vec![job.site.clone()], workloads, ..self.plan.clone() };
+            let (mut session, jobs) = Session::survey(&plan, &args, self.shell)?;
+            let place = |shape: usize| {
+                let is_it = |problem: &Problem<'_>| {
+                    problem.defines() == like.defines() && problem.key().values().eq(keys[shape])
+                };
+                let found = jobs.first().and_then(|job| job.problems.iter().position(is_it));
+                let cause = || {
+                    format!(
+                        "given the shape {:?}, {} calls {} with another key",
+                        keys[shape],
+                        like.workload.label(),
+                        job.label()
+                    )
+                };
+                Ok((
+                    found.ok_or_else(|| Exit::Project.error(cause()).help("pass its arguments on as they are"))?,
+                    shape,
+                ))
+            };
+            let places = (turn * SHAPES_AT_ONCE..).take(cases.len()).map(place).collect::<Result<Vec<_>>>()?;
+            visit(&mut session, &jobs[0], &places)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! Fills a family's table: for each listed shape the model's best candidate, or the fastest of its best few.
+
+use super::family::Learned;
+use super::ranking::Ranking;
+use super::tune::{Orders, Tuning};
+use super::{Job, Session};
+use crate::build::cases::read_shapes;
+use crate::cli::PredictArgs;
+use crate::error::{Exit, Result};
+use crate::evaluate::lock_device;
+use crate::learn::{self, LEAST_SHAPES};
+use crate::select::Arena;
+use crate::space::Config;
+use crate::store::{DeviceResults, Table};
+use crate::ui::count;
+use ktune_syntax::tuned::Row;
+use serde_json::json;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Beyond those that are measured, so many of a shape's best are kept in case some fail.
+const SPARES: usize = 8;
+/// A configuration must have been right on so many tuned shapes, where it is valid, before a row may name it.
+const CHECKS_OF_A_LEADER: usize = 3;
+
+/// A shape's configuration, and whether it was measured.
+type Rows = BTreeMap<Vec<i64>, (Config, bool)>;
+
+impl Job<'_> {
+    /// The file's distinct shapes, with their values in the order of the keys' names.
+    pub fn shapes_to_predict(&self, args: &PredictArgs) -> Result<Vec<Vec<i64>>> {
+        let mut keys = BTreeMap::<_, BTreeSet<_>>::new();
+        self.problems.iter().for_each(|problem| _ = keys.entry(problem.defines()).or_default().insert(problem.key()));
+        if keys.values().all(|keys| keys.len() < LEAST_SHAPES) {
+            let error = Exit::Project.error(format!("{} has too few tuned shapes to predict from", self.label()));
+            return Err(
+                error.help(format_args!("give it a `key(..)`, and cases with at least {LEAST_SHAPES} values of that"))
+            );
+        }
+        let names = Vec::from_iter(self.problems[0].key().into_keys());
+        let shapes = read_shapes(&args.shapes, &Vec::from_iter(names.iter().map(String::as_str)), true)?;
+        Ok(shapes.into_iter().map(|(named, _)| named.into_iter().map(|(_, value)| value).collect()).collect())
+    }
+}
+
+/// Puts the family's table into `results`.
+pub fn predict<'a>(
+    session: &mut Session<'a>,
+    job: &Job<'a>,
+    (args, orders): (&PredictArgs, Orders<'_>),
+    learned: &Learned,
+    shapes: &[Vec<i64>],
+    results: &mut DeviceResults,
+) -> Result {
+    let (shell, family, problem) = (session.shell, &learned.family, &job.problems[learned.problems[0][0]]);
+    let (space, _device) = (&problem.posting.space, lock_device(&job.device, shell)?);
+    let tuned: BTreeSet<_> = family.shapes.iter().map(|shape| &shape.key).collect();
+    let keys: Vec<_> = shapes.iter().filter(|key| !tuned.contains(key)).map(Vec::as_slice).collect();
+    if args.measure.is_some() {
+        session.cases_at(problem, &[])?;
+    }
+    let mut candidates: BTreeSet<_> = family.shapes.iter().flat_map(|shape| &shape.valid).copied().collect();
+    learn::failures(&learned.times).iter().for_each(|failed| _ = candidates.remove(failed));
+    let candidates = Vec::from_iter(candidates);
+    shell.status(
+        "Predicting",
+        format_args!(
+            "{}: {} of {}",
+            problem.family_label(),
+            count(keys.len(), "shape"),
+            count(candidates.len(), "candidate")
+        ),
+    );
+    let measured = args.measure.map_or(0, usize::from);
+    let mut ranked = Ranking { learned, keys: &keys, candidates: &candidates, depth: measured + SPARES }
+        .run(session, job, problem)?;
+    let failed = check_leaders(&mut Tuning::new(session, job, orders, None)?, learned, &mut ranked)?;
+
+    let old = results
+        .tables
+        .extract_if(.., |table| table.defines == problem.defines())
+        .last()
+        .filter(|old| old.source == results.source && old.key == family.key);
+    let mut rows = Rows::new();
+    if let Some(old) = old {
+        let configs: Vec<_> =
+            old.configs.iter().map(|config| space.find(config).filter(|config| !failed.contains(config))).collect();
+        rows.extend(
+            old.read_rows()
+                .unwrap_or_default()
+                .into_iter()
+                .filter_map(|row| Some((row.key, (configs[row.config]?, row.is_measured)))),
+        );
+    }
+    for (key, ranked) in keys.iter().zip(&ranked) {
+        if !rows.get(*key).is_some_and(|(_, is_measured)| *is_measured) {
+            rows.remove(*key);
+            rows.extend(ranked.first().map(|&best| (key.to_vec(), (best, false))));
+        }
+    }
+    if measured > 0 {
+        let (keys, ranked): (Vec<_>, Vec<_>) =
+            keys.iter().zip(&ranked).filter(|(_, ranked)| !ranked.is_empty()).unzip();
+        session.at_other_shapes((job, problem), &keys, &orders.args.run, |session, job, places| {
+            let mut tuning = Tuning::new(session, job, orders, None)?;
+            places
+                .iter()
+                .try_for_each(|&(index, shape)| tuning.measure(index, ranked[shape], measured, keys[shape], &mut rows))
+        })?;
+    }
+
+    let (without, measured) = (
+        keys.iter().filter(|key| !rows.contains_key(**key)).count(),
+        rows.values().filter(|(_, is_measured)| *is_measured).count(),
+    );
+    if without > 0 {
+        shell.warn(format_args!(
+            "{}: no candidate is valid and right for {}; such calls fall back on the selector",
+            problem.family_label(),
+            count(without, "shape")
+        ));
+    }
+    shell.event(|| {
+        json!({
+            "event": "table", "site": job.site.name, "defines": problem.defines(), "predicted": rows.len() - measured, "measured": measured, "without_row": without,
+            "package": job.site.package, "backend": job.device.backend, "device": job.device.identity.name,
+        })
+    });
+    shell.status(
+        "Predicted",
+        format_args!("{}: {}, {measured} of them measured", problem.family_label(), count(rows.len(), "row")),
+    );
+    let rows = rows.into_iter().map(|(key, (config, is_measured))| Row { key, config: config as usize, is_measured });
+    let table = Table {
+        defines: problem.defines(),
+        key: family.key.clone(),
+        source: results.source.clone(),
+        configs: Vec::new(),
+        rows: String::new(),
+    };
+    results.tables.push(table.with_rows(rows.collect(), |config| space.values(config as Config)));
+    results.tables.sort_by(|a, b| a.defines.cmp(&b.defines));
+    Ok(())
+}
+
+/// Checks each shape's best on some tuned shapes, and strikes those that fail from every list. Returns those.
+fn check_leaders(
+    tuning: &mut Tuning<'_, '_>,
+    learned: &Learned,
+    ranked: &mut [Vec<Config>],
+) -> Result<BTreeSet<Config>> {
+    let (mut checked, mut failed, shapes) = (BTreeSet::new(), BTreeSet::new(), &learned.family.shapes);
+    loop {
+        let mut by_shape = vec![Vec::new(); shapes.len()];
+        for leader in
+            ranked.iter().filter_map(|ranked| ranked.first().copied()).filter(|&leader| checked.insert(leader))
+        {
+            let untried = (0..shapes.len())
+                .filter(|&shape| shapes[shape].allows(leader) && !learned.times[shape].contains_key(&leader));
+            let wanted = CHECKS_OF_A_LEADER
+                .saturating_sub(learned.times.iter().filter(|times| times.contains_key(&leader)).count());
+            untried.rev().take(wanted).for_each(|shape| by_shape[shape].push(leader));
+        }
+        if by_shape.iter().all(Vec::is_empty) {
+            return Ok(failed);
+        }
+        for (problems, configs) in learned.problems.iter().zip(&by_shape).filter(|(_, configs)| !configs.is_empty()) {
+            let right = tuning.in_finals(problems, |finals| finals.admit(configs))?;
+            failed.extend(configs.iter().filter(|config| !right.contains(config)));
+        }
+        ranked.iter_mut().for_each(|ranked| ranked.retain(|config| !failed.contains(config)));
+    }
+}
+
+impl Tuning<'_, '_> {
+    /// Times the first `count` of `ranked`, and more while none is right.
+    fn measure(&mut self, index: usize, ranked: &[Config], count: usize, key: &[i64], rows: &mut Rows) -> Result {
+        rows.remove(key);
+        for batch in ranked.chunks(count) {
+            self.try_out(index, batch, None, None)?;
+            let times =
+                self.results[index].iter().map(|(&config, time)| (config, time.as_ref().ok().copied())).collect();
+            if let Some((fastest, _)) = learn::fastest(&times) {
+                rows.insert(key.to_vec(), (fastest, true));
+                break;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! The trials of one case: a strategy's search, or a given list.
+
+use super::hints;
+use super::trials::TrialLog;
+use super::tune::{Orders, Tuning};
+use crate::error::{Exit, Result};
+use crate::search::strategy::{self, Strategy};
+use crate::search::{self, Budget};
+use crate::space::Config;
+use crate::ui::{Progress, count};
+use serde_json::json;
+use std::time::{Duration, Instant};
+
+/// A device that was timed this recently needs no warming up.
+const STAYS_WARM: Duration = Duration::from_millis(500);
+
+impl Tuning<'_, '_> {
+    /// What the command line allows for one case.
+    pub(super) fn budget(&self, index: usize) -> Budget {
+        let args = self.orders.args;
+        Budget { samples: args.samples.map(usize::from), ..args.search.budget(&self.job.problems[index].posting.space) }
+    }
+
+    /// `evaluations` replaces the command line's. `incumbent` is tried early.
+    pub(super) fn search(
+        &mut self,
+        index: usize,
+        evaluations: Option<usize>,
+        incumbent: Option<Config>,
+        deadline: Option<Instant>,
+    ) -> Result {
+        let (job, Orders { args, options, hints }) = (self.job, self.orders);
+        let (space, mut budget) = (&job.problems[index].posting.space, self.budget(index));
+        let mut setup = args.search.setup(space, options, hints, self.session.shell)?.0;
+        (setup.budget, budget.evaluations) = (evaluations.or(setup.budget), evaluations.or(budget.evaluations));
+        setup.hints.extend(hints::gather(job, index, &self.results, &self.contexts, &self.journal, self.all_stored));
+        setup.parallel = if job.is_plain_rust() { 1 } else { self.session.jobs };
+        let mut first: Vec<_> = [space.baseline()].into_iter().chain(setup.start).chain(incumbent).collect();
+        if options.entry.builds_on_history {
+            first.extend(self.journal.history(&self.contexts[index]).filter_map(|(values, _)| space.find(&values)));
+        }
+        let mut strategy = setup.begin()?;
+        let planned = budget.planned(space, &*strategy);
+        let extent = match (planned as u64) < space.count() {
+            true if budget.evaluations == Some(planned) => format!("{planned} of "),
+            true => "some of ".to_owned(),
+            false => String::new(),
+        };
+        self.introduce(index, &extent)?;
+        self.run(index, &first, &mut *strategy, budget, deadline)
+    }
+
+    /// Tries those of `configs` that are new to the case, as far as `most` trials on it allow.
+    pub(super) fn try_out(
+        &mut self,
+        index: usize,
+        configs: &[Config],
+        most: Option<usize>,
+        deadline: Option<Instant>,
+    ) -> Result {
+        let (space, known) = (&self.job.problems[index].posting.space, &self.results[index]);
+        let mut new: Vec<_> =
+            configs.iter().copied().filter(|&config| space.allows(config) && !known.contains_key(&config)).collect();
+        new.truncate(most.map_or(usize::MAX, |most| most.saturating_sub(known.len())));
+        if new.is_empty() || (!known.is_empty() && deadline.is_some_and(|deadline| Instant::now() > deadline)) {
+            return Ok(());
+        }
+        if known.is_empty() {
+            self.introduce(index, "the likeliest of ")?;
+        }
+        let budget = Budget { evaluations: Some(new.len()), patience: None, ..self.budget(index) };
+        self.run(index, &new, &mut *strategy::none(), budget, deadline)
+    }
+
+    fn introduce(&mut self, index: usize, extent: &str) -> Result {
+        let (job, shell, problem) = (self.job, self.session.shell, &self.job.problems[index]);
+        let space = &problem.posting.space;
+        let (valid, about) = (space.count(), if space.is_sampled() { "about " } else { "" });
+        shell.status("Tuning", format_args!("{}: {extent}{about}{valid} valid configurations", problem.label()));
+        shell.event(|| {
+            job.event(
+                "space",
+                problem,
+                json!({"total": space.total(), "valid": valid, "estimated": space.is_sampled()}),
+            )
+        });
+        let about = json!({
+            "driver": job.device.driver, "compiler": job.compiler, "require": problem.clauses, "features": problem.features, "limits": job.limits(),
+        });
+        self.journal.describe(&self.contexts[index], job.event("search", problem, about))
+    }
+
+    fn run(
+        &mut self,
+        index: usize,
+        first: &[Config],
+        strategy: &mut dyn Strategy,
+        budget: Budget,
+        deadline: Option<Instant>,
+    ) -> Result {
+        let (job, shell, problem) = (self.job, self.session.shell, &self.job.problems[index]);
+        let space = &problem.posting.space;
+        let timed = self.results[index].iter().filter_map(|(&config, time)| Some((*time.as_ref().ok()?, config)));
+        let mut log = TrialLog {
+            job,
+            problem,
+            journal: &mut self.journal,
+            context: &self.contexts[index],
+            shell,
+            progress: Progress::start(shell, "Searching", budget.planned(space, strategy), deadline),
+            deadline,
+            best: timed.min_by(|a, b| a.0.total_cmp(&b.0)),
+            is_warm: self.session.last_trial.is_some_and(|then| then.elapsed() < STAYS_WARM),
+            cached: 0,
+        };
+        let searched = search::run(space, first, strategy, &mut self.session.evaluator(job, problem), budget, &mut log);
+        if log.cached > 0 && self.results[index].is_empty() {
+            shell.status("Reused", format_args!("{} from the journal", count(log.cached, "trial")));
+        }
+        let searched = searched.map_err(|error| match log.best_so_far() {
+            Some(best) if error.exit == Exit::Interrupted => {
+                error.exit.error(format!("interrupted; the best so far for {} is {best}", problem.label()))
+            }
+            _ => error,
+        });
+        let searched = searched.map_err(|error| error.within(problem.label()))?;
+        if searched.len() > log.cached {
+            self.session.last_trial = Some(Instant::now());
+        }
+        self.results[index].extend(searched);
+        Ok(())
+    }
+}

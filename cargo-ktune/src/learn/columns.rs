@@ -66,14 +66,14 @@ impl<'a> Columns<'a> {
         }
     }
 
-    pub fn len(&self) -> usize {
-        self.len
+    pub fn of(&self, formula: &Formula) -> Vec<f32> {
+        self.mapped(formula, |value| value)
     }
 
-    pub fn of(&self, formula: &Formula) -> Vec<f32> {
+    pub fn mapped(&self, formula: &Formula, map: impl Fn(f32) -> f32) -> Vec<f32> {
         match self.work_out(formula) {
-            column if column.len() == self.len => column.into_owned(),
-            single => vec![single.first().copied().unwrap_or(f32::NAN); self.len],
+            column if column.len() == self.len => column.iter().copied().map(map).collect(),
+            single => vec![map(single.first().copied().unwrap_or(f32::NAN)); self.len],
         }
     }
 
@@ -114,4 +114,14 @@ fn combined(a: &[f32], b: &[f32], operation: impl Fn(f32, f32) -> f32) -> Vec<f3
         (&[a], _) => b.iter().map(|&b| operation(a, b)).collect(),
         _ => a.iter().zip(b).map(|(&a, &b)| operation(a, b)).collect(),
     }
+}
+
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a, rest_a), (b, rest_b)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let lanes = a.iter().zip(b).fold([0.0; 8], |sums: [f32; 8], (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
+    lanes.iter().sum::<f32>() + rest_a.iter().zip(rest_b).map(|(a, b)| a * b).sum::<f32>()
+}
+
+pub fn add_scaled(sums: &mut [f32], factor: f32, column: &[f32]) {
+    sums.iter_mut().zip(column).for_each(|(sum, value)| *sum += factor * value);
 }

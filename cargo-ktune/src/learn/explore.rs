@@ -71,7 +71,8 @@ pub fn explore(family: &Family, trials: &mut dyn Trials, effort: Effort) -> Resu
 }
 
 pub fn knob(name: &str, usual: f64) -> f64 {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(usual)
+    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect());
+    ALL.iter().find(|(k, _)| k == name).map_or(usual, |(_, v)| *v)
 }
 
 impl Exploration<'_> {
@@ -103,7 +104,9 @@ impl Exploration<'_> {
         let known: usize = self.times.iter().map(Times::len).sum();
         self.model.take_if(|(_, then)| known as f64 > knob("REFIT", 1.06) * *then as f64);
         let (model, _) = self.model.get_or_insert_with(|| (Model::fit(self.family, &self.times), known));
-        let best = lowest(&model.scorer(self.family, &candidates).scores(&own.key, |_| true), count);
+        let mut scorer = model.scorer(self.family, &candidates);
+        scorer.hope = knob("HOPE", 1.0) as f32;
+        let best = lowest(&scorer.scores(&own.key, |_| true), count);
         self.try_out(shape, &Vec::from_iter(best.into_iter().map(|place| candidates[place])))
     }
 }

@@ -3,13 +3,17 @@
 //! Nothing says which parameters make a tile along which size, so every product of up to three is tried.
 
 use super::Family;
-use super::columns::Columns;
-use super::model::Rows;
+use super::columns::{add_scaled, dot};
+use super::explore::knob;
+use super::law::Law;
+use super::rows::{Factor, Rows};
+use rand::Rng;
 use ktune_syntax::formula::Formula;
 use ktune_syntax::formula::Operation::{Ceil, Divide, Multiply};
 
-/// How many of the tried features are kept.
-const MOST_PICKED: usize = 14;
+/// So many of the likeliest features get a fit of so many steps.
+const PROOFS: usize = 3;
+const STEPS: u64 = 25;
 /// With more parameters than this, tiles are products of two at most.
 const MOST_FOR_TRIPLES: usize = 10;
 const MOST_KEYS: usize = 6;
@@ -71,126 +75,78 @@ impl Family {
     }
 }
 
-/// The features for a model of `rows`.
-pub fn choose(family: &Family, rows: &Rows<'_>) -> Vec<Formula> {
-    let (sizes, tiles) = (family.sizes(), family.tiles());
-    let params = named(family.params.iter().filter(|param| param.values.len() > 1).map(|param| &param.name));
-    let mut fit = Fit::new(rows);
-    params.iter().chain(&family.features).for_each(|formula| fit.take(&fit.column(formula)));
-
-    let pairs: Vec<_> = sizes.iter().flat_map(|size| tiles.iter().map(move |tile| (size, tile))).collect();
-    let picked = fit.pick(pairs.iter().map(|(size, tile)| waste(size, tile)), MOST_PICKED);
-    let mut chosen = [family.shape_features(), params, family.features.clone()].concat();
-    let mut counts = Vec::new();
-    for size in &sizes {
-        let own = picked.iter().map(|&place| pairs[place]).filter(|(along, _)| *along == size).take(TILES_PER_SIZE);
-        chosen.extend(own.clone().flat_map(|(size, tile)| [tile.clone(), waste(size, tile), count(size, tile)]));
-        counts.push(own.map(|(size, tile)| count(size, tile)).next().unwrap_or(size.clone()));
-    }
-    // Likely numbers of groups, and how much of the device their last wave leaves idle.
-    let units = Formula::Name("DEVICE.compute_units".to_owned());
-    for groups in products(&counts, 1, 2) {
-        chosen.extend([waste(&groups, &units), groups]);
-    }
-    let warp = Formula::Name("DEVICE.warp_size".to_owned());
-    let own: Vec<_> = tiles.iter().flat_map(|tile| [tile.clone(), waste(tile, &warp)]).collect();
-    chosen.extend(fit.pick_bends(&own, MOST_PICKED / 2).into_iter().map(|place| own[place].clone()));
-    let mut distinct = Vec::new();
-    chosen.into_iter().for_each(|formula| {
-        if !distinct.contains(&formula) {
-            distinct.push(formula)
-        }
-    });
-    distinct
-}
-
-/// A least-squares fit of log time within each shape, that grows by one feature at a time.
-struct Fit<'a> {
+/// A law, and the features that were derived for it so far.
+pub struct Derivation<'a> {
     rows: &'a Rows<'a>,
-    columns: &'a Columns<'a>,
-    residuals: Vec<f32>,
-    /// Orthonormal.
-    basis: Vec<Vec<f32>>,
+    pub factors: Vec<Factor>,
+    logs: Vec<Vec<f32>>,
+    pub law: Law,
+    cost: f64,
+    /// What is only of use to trees.
+    pub others: Vec<Formula>,
 }
 
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let (chunks, rest) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let lanes = chunks
-        .0
-        .iter()
-        .zip(rest.0)
-        .fold([0.0; 8], |sums: [f32; 8], (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
-    lanes.iter().sum::<f32>() + chunks.1.iter().zip(rest.1).map(|(a, b)| a * b).sum::<f32>()
-}
+impl<'a> Derivation<'a> {
+    pub fn new(family: &Family, rows: &'a Rows<'a>, rng: &mut impl Rng) -> Self {
+        let (sizes, tiles) = (family.sizes(), family.tiles());
+        let params = named(family.params.iter().filter(|param| param.values.len() > 1).map(|param| &param.name));
+        let factors: Vec<_> = [&sizes[..], &params, &family.features].concat().into_iter().map(|formula| Factor::new(formula, rows)).collect();
+        let logs: Vec<_> = factors.iter().map(|factor| factor.logs(&rows.columns)).collect();
+        let (law, cost) = Law::random(rng, factors.len()).fitted(rows, &logs, 3 * STEPS, false);
+        let mut all = Self { rows, factors, logs, law, cost, others: family.shape_features() };
 
-fn remove(from: &mut [f32], unit: &[f32]) {
-    let share = dot(from, unit);
-    from.iter_mut().zip(unit).for_each(|(value, unit)| *value -= share * unit);
-}
-
-pub fn log(value: f32) -> f32 {
-    if value > 0.0 && value.is_finite() { value.ln() } else { -1.0 }
-}
-
-impl<'a> Fit<'a> {
-    fn new(rows: &'a Rows<'a>) -> Self {
-        let mut fit = Self { rows, columns: &rows.columns, residuals: Vec::new(), basis: Vec::new() };
-        fit.residuals = fit.centred(rows.targets.clone());
-        fit
-    }
-
-    fn centred(&self, mut values: Vec<f32>) -> Vec<f32> {
-        self.rows.centre(&mut values);
-        values.iter_mut().zip(&self.rows.weights).for_each(|(value, weight)| *value *= weight.sqrt());
-        values
-    }
-
-    fn logs(&self, formula: &Formula) -> Vec<f32> {
-        self.columns.of(formula).into_iter().map(log).collect()
-    }
-
-    fn column(&self, formula: &Formula) -> Vec<f32> {
-        self.what_is_new_in(self.logs(formula))
-    }
-
-    fn what_is_new_in(&self, values: Vec<f32>) -> Vec<f32> {
-        let mut column = self.centred(values);
-        self.basis.iter().for_each(|unit| remove(&mut column, unit));
-        column
-    }
-
-    fn take(&mut self, column: &[f32]) {
-        let length = dot(column, column).sqrt();
-        if length > 1e-2 {
-            self.basis.push(column.iter().map(|value| value / length).collect());
-            remove(&mut self.residuals, &self.basis[self.basis.len() - 1]);
+        let mut counts = vec![None; sizes.len()];
+        for (size, first) in (0..TILES_PER_SIZE).flat_map(|_| 0..sizes.len()).map(|place| (&sizes[place], place)) {
+            if let Some(tile) = all.add_best(tiles.iter().map(|tile| waste(size, tile))).map(|place| &tiles[place]) {
+                counts[first].get_or_insert(count(size, tile));
+                all.others.extend([tile.clone(), count(size, tile)]);
+            }
         }
+        // Likely numbers of groups, and how much of the device their last wave leaves idle.
+        let [units, warp] = ["DEVICE.compute_units", "DEVICE.warp_size"].map(|name| Formula::Name(name.to_owned()));
+        let groups = products(&Vec::from_iter(counts.into_iter().zip(sizes).map(|(count, size)| count.unwrap_or(size))), 1, 3);
+        all.add_best(groups.iter().map(|groups| waste(groups, &units)));
+        all.add_best(tiles.iter().map(|tile| waste(tile, &warp)));
+        all.others.extend(groups);
+        all
     }
 
-    /// Those with which time rises most.
-    fn pick(&mut self, formulas: impl Iterator<Item = Formula>, most: usize) -> Vec<usize> {
-        let columns = formulas.map(|formula| self.column(&formula)).collect();
-        self.pick_among(columns, most)
-    }
+    /// Takes on the one of `formulas` that improves the law most, if any does, and returns its place.
+    fn add_best(&mut self, formulas: impl Iterator<Item = Formula>) -> Option<usize> {
+        let rows = self.rows;
+        let weighted = |mut values: Vec<f32>| {
+            rows.centre(&mut values, 1.0);
+            values.iter_mut().zip(&rows.weights).for_each(|(value, weight)| *value *= weight.sqrt());
+            values
+        };
+        let mut basis = Vec::<Vec<f32>>::new();
+        let new_in = |values: &[f32], basis: &[Vec<f32>]| {
+            let mut column = weighted(values.to_vec());
+            basis.iter().for_each(|unit| { let share = dot(&column, unit); add_scaled(&mut column, -share, unit) });
+            let length = dot(&column, &column).sqrt();
+            (length > 1e-2).then(|| column.into_iter().map(|value| value / length).collect::<Vec<_>>())
+        };
+        self.logs.iter().for_each(|column| basis.extend(new_in(column, &basis)));
+        let mut residuals = rows.targets.clone();
+        add_scaled(&mut residuals, -1.0, &self.law.predict(&self.logs, rows.len()).0);
+        let residuals = weighted(residuals);
 
-    /// Those with which time falls and rises again: a product's own logarithm says nothing new.
-    fn pick_bends(&mut self, formulas: &[Formula], most: usize) -> Vec<usize> {
-        let squared = |formula| self.what_is_new_in(self.logs(formula).into_iter().map(|log| log * log).collect());
-        self.pick_among(formulas.iter().map(squared).collect(), most)
-    }
-
-    fn pick_among(&mut self, mut columns: Vec<Vec<f32>>, most: usize) -> Vec<usize> {
-        let mut picked = Vec::new();
-        while picked.len() < most {
-            let merit = |column: &Vec<f32>| dot(column, &self.residuals) / (dot(column, column) + 1e-2).sqrt();
-            let best = columns.iter().map(merit).enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
-            let Some((place, _)) = best.filter(|(place, merit)| *merit > 1e-2 && !picked.contains(place)) else {
-                break;
-            };
-            picked.push(place);
-            self.take(&columns[place]);
-            self.basis.last().iter().for_each(|unit| columns.iter_mut().for_each(|column| remove(column, unit)));
-        }
-        picked
+        // How well each goes with the errors is a cheap guess, and a fit with it the proof.
+        let guess = |(place, formula)| {
+            let factor = Factor::new(formula, rows);
+            Some((dot(&new_in(&factor.logs(&rows.columns), &basis)?, &residuals), place, factor))
+        };
+        let mut guesses: Vec<_> = formulas.enumerate().filter_map(guess).collect();
+        guesses.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let prove = |(_, place, factor): (f32, usize, Factor)| {
+            let logs = [&self.logs[..], &[factor.logs(&rows.columns)]].concat();
+            (self.law.widened(logs.len()).fitted(rows, &logs, STEPS, false), logs, place, factor)
+        };
+        let best = guesses.into_iter().take(knob("PROOFS", PROOFS as f64) as usize).map(prove).min_by(|a, b| a.0.1.total_cmp(&b.0.1));
+        (self.law, self.cost) = self.law.fitted(rows, &self.logs, STEPS, false);
+        let ((law, cost), logs, place, factor) = best.filter(|((_, cost), ..)| *cost < knob("GAIN", 0.95) * self.cost)?;
+        (self.law, self.cost, self.logs) = (law, cost, logs);
+        self.factors.push(factor);
+        Some(place)
     }
 }

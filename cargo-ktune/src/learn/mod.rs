@@ -5,7 +5,9 @@ mod boosting;
 mod columns;
 mod explore;
 mod features;
+mod law;
 mod model;
+mod rows;
 mod portfolio;
 #[cfg(test)]
 mod tests;

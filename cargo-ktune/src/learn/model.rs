@@ -1,78 +1,41 @@
-//! Predicts how much slower one configuration is than another on any shape: boosted trees, for each algorithm.
+//! Predicts a configuration's time on any shape. Each algorithm has a few laws, and boosted trees for what their mean misses.
 
 use super::boosting::{Binned, Tree};
-use super::columns::Columns;
-use super::{Family, Times, fastest, features};
+use super::columns::{Columns, add_scaled};
+use super::explore::knob;
+use super::features::Derivation;
+use super::law::Law;
+use super::rows::{Factor, Rows};
+use super::{Family, Times};
 use crate::space::{Config, digits};
 use ktune_syntax::formula::Formula;
 use rand::SeedableRng;
-use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-const ROUNDS: usize = 120;
-const RATE: f32 = 0.12;
-/// Beyond these, a sample is used that favours the fast.
-const MOST_ROWS: usize = 20_000;
-const MOST_ROWS_FOR_FEATURES: usize = 3000;
+const LAWS: usize = 3;
+const STEPS: u64 = 150;
+const TREES: usize = 60;
+const RATE: f32 = 0.1;
+const MOST_ROWS: usize = 10_000;
+const MOST_ROWS_FOR_FEATURES: usize = 1500;
 
 #[derive(Serialize, Deserialize)]
 pub struct Model {
-    /// By the algorithm's place among its parameter's values. One that was never timed has none.
-    parts: Vec<Option<Part>>,
+    /// The laws' features, and the trees'.
+    factors: Vec<Factor>,
+    features: Vec<Feature>,
+    /// By the algorithm's place among its parameter's values.
+    parts: Vec<Part>,
 }
 
 #[derive(Serialize, Deserialize)]
+struct Feature(#[serde(with = "as_text")] Formula);
+
+#[derive(Serialize, Deserialize)]
 struct Part {
-    #[serde(with = "as_text")]
-    features: Vec<Formula>,
+    laws: Vec<Law>,
     trees: Vec<Tree>,
-}
-
-/// A trial's shape, configuration and share of that shape's best speed.
-type Trial = (usize, Config, f64);
-
-/// Trials to learn from, sorted by shape.
-pub struct Rows<'a> {
-    pub columns: Columns<'a>,
-    shapes: Vec<usize>,
-    /// The logarithm of the slowdown.
-    pub targets: Vec<f32>,
-    /// What is slow need only be known to be slow.
-    pub weights: Vec<f32>,
-}
-
-impl<'a> Rows<'a> {
-    fn new(family: &'a Family, trials: &[Trial], most: usize, rng: &mut ChaCha8Rng) -> Self {
-        let sampled = (trials.len() > most).then(|| trials.sample_weighted(rng, most, |trial| trial.2).ok()).flatten();
-        let mut kept: Vec<_> = sampled.map_or_else(|| trials.iter().collect(), Iterator::collect);
-        kept.sort_by_key(|&&(shape, config, _)| (shape, config));
-        let mut columns = Columns::new(family, &Vec::from_iter(kept.iter().map(|trial| trial.1)));
-        columns.set_keys(&Vec::from_iter(kept.iter().map(|trial| &family.shapes[trial.0].key[..])));
-        Self {
-            columns,
-            shapes: kept.iter().map(|trial| trial.0).collect(),
-            targets: kept.iter().map(|trial| -trial.2.ln() as f32).collect(),
-            weights: kept.iter().map(|trial| trial.2 as f32).collect(),
-        }
-    }
-
-    fn add_sums(&self, values: &[f32], sums: &mut [[f32; 2]]) {
-        for ((&shape, weight), value) in self.shapes.iter().zip(&self.weights).zip(values) {
-            sums[shape] = [sums[shape][0] + weight, sums[shape][1] + weight * value];
-        }
-    }
-
-    fn remove_means(&self, values: &mut [f32], sums: &[[f32; 2]]) {
-        values.iter_mut().zip(&self.shapes).for_each(|(value, &shape)| *value -= sums[shape][1] / sums[shape][0]);
-    }
-
-    /// Takes each shape's mean from `values`: only differences within a shape matter.
-    pub fn centre(&self, values: &mut [f32]) {
-        let mut sums = vec![[0.0; 2]; self.shapes.last().map_or(0, |last| last + 1)];
-        self.add_sums(values, &mut sums);
-        self.remove_means(values, &sums);
-    }
 }
 
 impl Family {
@@ -84,49 +47,57 @@ impl Family {
 impl Model {
     /// `times` is by shape. A shape with none is left out.
     pub fn fit(family: &Family, times: &[Times]) -> Self {
-        let (mut rng, count) =
-            (ChaCha8Rng::seed_from_u64(0), family.algorithm.map_or(1, |place| family.params[place].values.len()));
-        let mut by_algorithm = vec![Vec::new(); count];
-        for (shape, times) in times.iter().enumerate() {
-            let best = fastest(times).map_or(0.0, |(_, time)| time);
-            for (&config, time) in times {
-                by_algorithm[family.algorithm_of(config)].extend(time.map(|time| (shape, config, best / time)));
-            }
+        let (mut rng, rows) = (ChaCha8Rng::seed_from_u64(0), Rows::new(family, times, |_| true, MOST_ROWS_FOR_FEATURES));
+        let Derivation { factors, others, law, .. } = Derivation::new(family, &rows, &mut rng);
+        let mut model = Self { features: Vec::new(), parts: Vec::new(), factors };
+        for formula in others.into_iter().chain(model.factors.iter().map(|factor| factor.0.clone())) {
+            model.features.extend(model.features.iter().all(|known| known.0 != formula).then_some(Feature(formula)));
         }
-        let start = |trials: &Vec<Trial>| {
-            let features = features::choose(family, &Rows::new(family, trials, MOST_ROWS_FOR_FEATURES, &mut rng));
-            let rows = Rows::new(family, trials, MOST_ROWS, &mut rng);
-            let binned: Vec<_> = features.iter().map(|feature| Binned::new(&rows.columns.of(feature))).collect();
-            (Part { features, trees: Vec::new() }, binned, rows.targets.clone(), rows)
-        };
-        let mut growing: Vec<_> = by_algorithm.iter().map(start).collect();
-        for _ in 0..ROUNDS {
-            // The algorithms share each shape's level, so that their scores compare.
-            let mut sums = vec![[0.0; 2]; times.len()];
-            growing.iter().for_each(|(.., residuals, rows)| rows.add_sums(residuals, &mut sums));
-            for (part, binned, residuals, rows) in &mut growing {
-                rows.remove_means(residuals, &sums);
-                part.trees.push(Tree::fit(binned, &rows.weights, residuals, RATE, &mut rng));
-            }
+        let (logs, fresh) = (model.logs(&rows.columns), std::iter::repeat_with(|| Law::random(&mut rng, model.factors.len())));
+        let shared: Vec<_> = [law].into_iter().chain(fresh).take(knob("LAWS", LAWS as f64) as usize).map(|law| law.fitted(&rows, &logs, knob("STEPS", STEPS as f64) as u64, false).0).collect();
+        for algorithm in 0..family.algorithm.map_or(1, |place| family.params[place].values.len()) {
+            let rows = Rows::new(family, times, |config| family.algorithm_of(config) == algorithm, MOST_ROWS);
+            // Starting from what all algorithms have in common lets a few trials go far.
+            let (logs, steps) = (model.logs(&rows.columns), if family.algorithm.is_some() { STEPS / 2 } else { 0 });
+            let mut part = Part { laws: shared.iter().map(|law| law.fitted(&rows, &logs, steps, true).0).collect(), trees: Vec::new() };
+            let binned: Vec<_> = model.features.iter().map(|feature| Binned::new(&rows.columns.of(&feature.0))).collect();
+            let mut residuals = rows.targets.clone();
+            add_scaled(&mut residuals, -1.0, &part.by_laws(&logs, rows.len(), 0.0));
+            rows.centre(&mut residuals, knob("CENTRE", 0.7) as f32);
+            part.trees = (0..knob("TREES", TREES as f64) as usize).map(|_| Tree::fit(&binned, &rows.weights, &mut residuals, RATE, &mut rng)).collect();
+            model.parts.push(part);
         }
-        Self { parts: growing.into_iter().map(|(part, .., rows)| (rows.columns.len() > 0).then_some(part)).collect() }
+        model
+    }
+
+    fn logs(&self, columns: &Columns<'_>) -> Vec<Vec<f32>> {
+        self.factors.iter().map(|factor| factor.logs(columns)).collect()
     }
 
     pub fn features(&self) -> impl Iterator<Item = &Formula> {
-        self.parts.iter().flatten().flat_map(|part| &part.features)
+        self.features.iter().map(|feature| &feature.0)
     }
 
     /// Whether it can be used, as one from a file might not.
     pub fn is_whole(&self) -> bool {
-        self.parts.iter().flatten().all(|part| part.trees.iter().all(|tree| tree.is_whole(part.features.len())))
+        let is_whole = |part: &Part| part.laws.iter().all(|law| law.is_whole(self.factors.len())) && part.trees.iter().all(|tree| tree.is_whole(self.features.len()));
+        self.parts.iter().all(is_whole)
     }
 
     pub fn scorer<'a>(&'a self, family: &'a Family, configs: &[Config]) -> Scorer<'a> {
-        Scorer {
-            model: self,
-            algorithms: configs.iter().map(|&config| family.algorithm_of(config)).collect(),
-            columns: Columns::new(family, configs),
-        }
+        Scorer { model: self, algorithms: configs.iter().map(|&config| family.algorithm_of(config)).collect(), columns: Columns::new(family, configs), hope: 0.0 }
+    }
+}
+
+impl Part {
+    /// Their mean, less `hope` times how much they disagree.
+    fn by_laws(&self, logs: &[Vec<f32>], len: usize, hope: f32) -> Vec<f32> {
+        let all: Vec<_> = self.laws.iter().map(|law| law.predict(logs, len).0).collect();
+        let score = |row: usize| {
+            let mean = all.iter().map(|times| times[row]).sum::<f32>() / all.len() as f32;
+            mean - hope * all.iter().map(|times| (times[row] - mean).abs()).sum::<f32>() / all.len() as f32
+        };
+        (0..len).map(score).collect()
     }
 }
 
@@ -135,6 +106,8 @@ pub struct Scorer<'a> {
     model: &'a Model,
     algorithms: Vec<usize>,
     columns: Columns<'a>,
+    /// How far what is uncertain counts as fast.
+    pub hope: f32,
 }
 
 impl Scorer<'_> {
@@ -144,11 +117,10 @@ impl Scorer<'_> {
         for (algorithm, part) in self.model.parts.iter().enumerate() {
             let places: Vec<_> =
                 (0..scores.len()).filter(|&place| self.algorithms[place] == algorithm && wanted(place)).collect();
-            let Some(part) = part.as_ref().filter(|_| !places.is_empty()) else { continue };
             let mut columns = self.columns.only(&places);
             columns.set_keys(&[key]);
-            let features: Vec<_> = part.features.iter().map(|feature| columns.of(feature)).collect();
-            let (mut sums, mut room) = (vec![0.0; places.len()], vec![0; places.len()]);
+            let features: Vec<_> = self.model.features().map(|feature| columns.of(feature)).collect();
+            let (mut sums, mut room) = (part.by_laws(&self.model.logs(&columns), places.len(), self.hope), vec![0; places.len()]);
             part.trees.iter().for_each(|tree| tree.add_to(&mut sums, &features, &mut room));
             places.into_iter().zip(sums).for_each(|(place, sum)| scores[place] = sum);
         }
@@ -179,15 +151,15 @@ pub fn lowest(scores: &[f32], most: usize) -> Vec<usize> {
     places
 }
 
-mod as_text {
+pub(super) mod as_text {
     use super::Formula;
     use serde::{Deserialize, Deserializer, Serializer, de::Error};
 
-    pub fn serialize<S: Serializer>(formulas: &[Formula], to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(formulas.iter().map(ToString::to_string))
+    pub fn serialize<S: Serializer>(formula: &Formula, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(formula)
     }
 
-    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Vec<Formula>, D::Error> {
-        Vec::<String>::deserialize(from)?.iter().map(|text| Formula::parse(text).map_err(D::Error::custom)).collect()
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Formula, D::Error> {
+        Formula::parse(&String::deserialize(from)?).map_err(D::Error::custom)
     }
 }

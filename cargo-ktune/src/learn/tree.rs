@@ -83,7 +83,8 @@ pub fn grow(family: &Family, known: &[usize], timed: &[Timed], model: &Model, me
             keys.iter().fold((i64::MAX, i64::MIN), |(least, most), key| (least.min(key[axis]), most.max(key[axis])))
         })
         .collect();
-    for _ in 0..IMAGINED_SHAPES {
+    let imagined = knob("IMAGINED", IMAGINED_SHAPES as f64) as usize;
+for _ in 0..imagined {
         let Ok(&source) = known.choose_weighted(&mut rng, |&shape| family.shapes[shape].weight) else { break };
         let moved = |(&size, &(least, most)): (&i64, &(i64, i64))| {
             ((size as f64 * (reach * rng.sample::<f64, _>(StandardNormal)).exp()).round() as i64).clamp(least, most)
@@ -92,7 +93,7 @@ pub fn grow(family: &Family, known: &[usize], timed: &[Timed], model: &Model, me
         // `require` cannot be asked here, so the nearest shape answers for it.
         let like = nearest(&key, 0).unwrap_or(&family.shapes[source]);
         samples.push(Sample {
-            weight: 1.0 / IMAGINED_SHAPES as f64,
+            weight: 1.0 / imagined as f64,
             losses: scorer.losses(&key, |member| like.allows(members[member])),
             fallback: 1.0,
         });
@@ -131,7 +132,7 @@ impl Grower {
     fn grow(&self, rows: Vec<usize>, depth: usize) -> (Tree, f64) {
         let ranking = rank(&Vec::from_iter(rows.iter().map(|&row| &self.samples[row])));
         let loss: f64 = rows.iter().map(|&row| self.samples[row].weight * self.samples[row].loss(&ranking)).sum();
-        let split = (depth < MOST_DEPTH && loss > self.worth).then(|| self.best_split(&rows, &ranking)).flatten();
+        let split = (depth < knob("DEPTH", MOST_DEPTH as f64) as usize && loss > self.worth).then(|| self.best_split(&rows, &ranking)).flatten();
         let grown = split.map(|(test, bound)| {
             let (formula, values) = &self.tests[test];
             let (below, above) = rows.iter().partition(|&&row| values[row] <= bound);

@@ -1,0 +1,76 @@
+//! The trials that a model learns from.
+
+use super::columns::Columns;
+use super::explore::knob;
+use super::{Family, Times, fastest};
+use crate::space::Config;
+use ktune_syntax::formula::Formula;
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+
+/// Sorted by shape.
+pub struct Rows<'a> {
+    pub columns: Columns<'a>,
+    shapes: Vec<usize>,
+    /// The logarithm of each time, over a usual one.
+    pub targets: Vec<f32>,
+    /// What is slow need only be known to be slow.
+    pub weights: Vec<f32>,
+}
+
+/// A feature of a law, and the usual value of its logarithm.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Factor(#[serde(with = "super::model::as_text")] pub Formula, f32);
+
+impl Factor {
+    pub fn new(formula: Formula, rows: &Rows<'_>) -> Self {
+        let unshifted = Self(formula, 0.0);
+        let usual = unshifted.logs(&rows.columns).iter().sum::<f32>() / rows.len().max(1) as f32;
+        Self(unshifted.0, usual)
+    }
+
+    /// A flag's 0 counts as a third of its 1.
+    pub fn logs(&self, columns: &Columns<'_>) -> Vec<f32> {
+        let log = |value: f32| if value > 0.0 && value.is_finite() { value.ln() } else { -1.0 };
+        columns.mapped(&self.0, |value| log(value) - self.1)
+    }
+}
+
+impl<'a> Rows<'a> {
+    /// The trials that worked and are `wanted`; of more than `most`, a sample that favours the fast.
+    pub fn new(family: &'a Family, times: &[Times], wanted: impl Fn(Config) -> bool, most: usize) -> Self {
+        let bests: Vec<_> = times.iter().map(|times| fastest(times).map(|(_, time)| time)).collect();
+        let usual = bests.iter().flatten().map(|best| best.ln()).sum::<f64>() / bests.iter().flatten().count() as f64;
+        let of_shape = |shape: usize| times[shape].iter().filter_map(move |(&config, time)| Some((shape, config, (*time)?)));
+        let all: Vec<_> = (0..times.len()).flat_map(of_shape).filter(|(_, config, _)| wanted(*config)).collect();
+        let speed = |&(shape, _, time): &(usize, Config, f64)| bests[shape].unwrap_or(time) / time;
+        let sampled = (all.len() > most).then(|| all.sample_weighted(&mut ChaCha8Rng::seed_from_u64(0), most, |trial| speed(trial).powi(2)).ok()).flatten();
+        let mut kept: Vec<_> = sampled.map_or_else(|| all.iter().collect(), Iterator::collect);
+        kept.sort_by_key(|&&(shape, config, _)| (shape, config));
+        let mut columns = Columns::new(family, &Vec::from_iter(kept.iter().map(|trial| trial.1)));
+        columns.set_keys(&Vec::from_iter(kept.iter().map(|trial| &family.shapes[trial.0].key[..])));
+        Self {
+            columns,
+            shapes: kept.iter().map(|trial| trial.0).collect(),
+            targets: kept.iter().map(|trial| (trial.2.ln() - usual) as f32).collect(),
+            weights: kept.iter().map(|trial| speed(trial).powf(knob("WEIGHT", 1.0)) as f32).collect(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.shapes.len()
+    }
+
+    /// Takes `share` of each shape's mean from `values`.
+    pub fn centre(&self, values: &mut [f32], share: f32) {
+        let mut start = 0;
+        for shape in self.shapes.chunk_by(|a, b| a == b) {
+            let (values, weights) = (&mut values[start..][..shape.len()], &self.weights[start..][..shape.len()]);
+            let mean = super::columns::dot(values, weights) / weights.iter().sum::<f32>();
+            values.iter_mut().for_each(|value| *value -= share * mean);
+            start += shape.len();
+        }
+    }
+}

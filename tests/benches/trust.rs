@@ -5,19 +5,13 @@
 use ktune_tests::*;
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
-use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 const REGENERATIONS: usize = 20;
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    for (name, run) in [("noise", noise as fn()), ("kills", kills), ("journal", journal)] {
-        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
-            run();
-        }
-    }
+    run_parts(&[("noise", noise), ("kills", kills), ("journal", journal)]);
 }
 
 fn noise() {
@@ -75,7 +69,7 @@ fn kills() {
 fn journal() {
     let project = Project::host("bench-journal", PACE_SITE);
     project.ktune("").succeeds();
-    let (small_seconds, _) = seconds_and_megabytes(&project);
+    let (small_seconds, _) = project.seconds_and_megabytes("");
     let path = project.journals().remove(0);
     let text = std::fs::read_to_string(&path).unwrap();
     let context = &serde_json::from_str::<serde_json::Value>(text.lines().last().unwrap()).unwrap()["context"];
@@ -91,25 +85,11 @@ fn journal() {
 
     let started = Instant::now();
     let size = std::fs::read(&path).unwrap().len() / 1_000_000;
-    let (reading, (seconds, megabytes)) = (started.elapsed().as_secs_f64(), seconds_and_megabytes(&project));
+    let (reading, (seconds, megabytes)) = (started.elapsed().as_secs_f64(), project.seconds_and_megabytes(""));
     let opening = seconds - small_seconds;
     println!(
         "a journal of a million trials ({size} MB) adds {opening:.2} s to a run, {:.1} times a plain read; the run's peak is {megabytes} MB",
         opening / reading
     );
     std::fs::remove_file(path).unwrap();
-}
-
-fn seconds_and_megabytes(project: &Project) -> (f64, u64) {
-    let (started, mut peak) = (Instant::now(), 0);
-    let mut child = project.ktune_command("").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    while child.try_wait().unwrap().is_none() {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kilobytes =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
-        peak = kilobytes.unwrap_or(peak);
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    assert!(child.wait().unwrap().success());
-    (started.elapsed().as_secs_f64(), peak * 1024 / 1_000_000)
 }

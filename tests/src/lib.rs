@@ -1,11 +1,13 @@
 //! Generates users' crates, and runs the real `cargo ktune` on them.
 
+mod benchmarks;
 mod kernels;
 mod kills;
 mod project;
 mod run;
 mod tools;
 
+pub use benchmarks::run_parts;
 pub use kernels::{DOUBLE_KERNEL, PACE_SITE, SCALE_JOB, SCALE_KERNEL, double_kernel, double_site, slow_unless};
 pub use kills::kill_and_resume;
 pub use project::Project;

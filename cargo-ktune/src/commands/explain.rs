@@ -2,10 +2,10 @@
 
 use super::project::SiteView;
 use crate::error::{Exit, Result};
-use crate::learn::distance;
 use crate::space::Values;
 use crate::store::{DeviceResults, Selector};
 use crate::ui::{Shell, assignments, did_you_mean};
+use ktune_learn::distance;
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 

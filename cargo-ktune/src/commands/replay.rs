@@ -3,12 +3,12 @@
 use crate::cli::{ReplayArgs, ReplayShapesArgs};
 use crate::error::{Exit, Result};
 use crate::evaluate::Status;
-use crate::learn::{Effort, LEAST_SHAPES};
 use crate::recording::{self, Recording};
 use crate::replay::shapes::Table;
 use crate::replay::{Curve, Replay, Run};
 use crate::search::strategy::Options;
 use crate::ui::{Progress, Shell, count, duration};
+use ktune_learn::{Effort, LEAST_SHAPES};
 use serde_json::json;
 
 /// Scores are reported at these shares of the budget.
@@ -64,9 +64,9 @@ pub fn shapes(args: &ReplayShapesArgs, shell: &Shell) -> Result {
         )));
     }
     let effort = Effort { evaluations: args.max_evals.map(usize::from), searches: None, most_members: 16 };
-    for outcome in
-        crate::parallel::map(args.repeats.get(), None, |seed| table.replay(args.tuned.get(), effort, seed as u64))?
-    {
+    for outcome in ktune_learn::parallel::map(args.repeats.get(), None, |seed| {
+        table.replay(args.tuned.get(), effort, seed as u64)
+    })? {
         shell.event(|| json!({"event": "shapes", "outcome": outcome}));
     }
     Ok(())

@@ -87,7 +87,7 @@ impl Log for Tape<'_> {
 impl Replay<'_> {
     /// Each repeat has the next seed. They run on `threads`, which changes no result.
     pub fn repeats(&self, count: usize, threads: Option<NonZeroUsize>) -> Result<Vec<Run>> {
-        crate::parallel::map(count, threads, |repeat| self.run(repeat as u64))
+        ktune_learn::parallel::map(count, threads, |repeat| self.run(repeat as u64))
     }
 
     fn run(&self, repeat: u64) -> Result<Run> {

@@ -3,14 +3,15 @@
 use super::finals::geometric_mean;
 use super::tune::{Decided, Tuning};
 use crate::error::{Exit, Result};
-use crate::learn::{self, Assessment, Effort, Family, Shape, Timed, Times, Trials};
 use crate::select::Arena;
 use crate::select::statistics::quantile;
 use crate::space::Config;
-use crate::store::{Rule, Selector};
+use crate::store::Selector;
 use crate::ui::{count, did_you_mean};
+use ktune_learn::{self as learn, Chooser, Effort, Family, Shape, Times, Trials};
+use ktune_learn::{Loss, Rule};
 use ktune_syntax::formula::{Formula, LIMITS};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 /// In which the contenders on one shape take turns.
@@ -25,9 +26,10 @@ pub struct Learned {
     /// Both by shape: its trials, and its problems.
     pub times: Vec<Times>,
     pub problems: Vec<Vec<usize>>,
-    /// As this run measured it, and the one to store.
-    pub measured: Selector,
+    /// As this run measured them, while a selector that is kept has its old ones.
+    pub losses: BTreeMap<Rule, Loss>,
     pub selector: Selector,
+    pub is_kept: bool,
 }
 
 struct Shapes<'t, 's, 'a> {
@@ -38,7 +40,7 @@ struct Shapes<'t, 's, 'a> {
     searches_left: Option<usize>,
 }
 
-impl Trials for Shapes<'_, '_, '_> {
+impl Trials<crate::error::Error> for Shapes<'_, '_, '_> {
     fn search(&mut self, shape: usize, evaluations: Option<usize>) -> Result {
         let share = self.searches_left.map_or(SHARE_OF_A_SEARCH, |left| 1.0 / left.max(1) as f64);
         self.searches_left = self.searches_left.map(|left| left.saturating_sub(1));
@@ -111,10 +113,10 @@ impl Tuning<'_, '_> {
         };
         let mut family = Family {
             features: first.features.iter().map(feature).collect::<Result<_>>()?,
-            algorithm: named.or_else(|| learn::algorithm_among(params)),
+            algorithm: named.or_else(|| crate::space::algorithm_among(params)),
             shapes: shapes.iter().map(shape).collect::<Result<_>>()?,
             limits: self.job.limits(),
-            params: params.to_vec(),
+            params: params.iter().map(crate::space::Param::for_learning).collect(),
             key: key.clone(),
         };
         let most = family.shapes.iter().map(|shape| shape.weight).fold(0.0, f64::max);
@@ -137,100 +139,113 @@ impl Tuning<'_, '_> {
             most_members: args.shapes.portfolio.get(),
         };
         let searches_left = searches.map(|searches| searches.min(shapes.len()));
-        let mut members =
+        let mut portfolio =
             learn::explore(&family, &mut Shapes { tuning: self, problems: shapes, deadline, searches_left }, effort)?;
-
-        let held = self.held_selector(&family, shapes[0][0]);
-        let mut checked: BTreeSet<_> =
-            members.iter().chain(held.iter().flat_map(|(_, members)| members)).copied().chain([0]).collect();
-        let trials: Vec<_> = shapes.iter().map(|problems| self.times(problems)).collect();
-        let (mut timed, mut decided) = (Vec::new(), Vec::new());
-        for (shape, problems) in shapes.iter().enumerate() {
-            let nearest = family.nearest_winner(
-                &family.shapes[shape],
-                &trials,
-                (0..shapes.len()).filter(|&other| other != shape),
-            );
-            let decision = self.decide(problems)?;
-            let default = family.shapes[shape].valid[0];
-            let contenders = checked.iter().copied().chain([default, nearest, decision.winner]).collect();
-            timed.push(Timed { times: self.side_by_side(problems, contenders)?, default, nearest });
-            // The last look may have found the winner wrong.
-            let decision =
-                if timed[shape].times[&decision.winner].is_some() { decision } else { self.decide(problems)? };
-            decided.push((problems.clone(), decision));
-            // A sampled space lists only some of what it allows.
-            let valid = &mut family.shapes[shape].valid;
-            valid.extend(timed[shape].times.keys().chain(trials[shape].keys()));
-            valid.sort_unstable();
-            valid.dedup();
-        }
-        let times: Vec<_> = shapes.iter().map(|problems| self.times(problems)).collect();
-        let failed = learn::failures(&times);
-        members.retain(|member| !failed.contains(member));
 
         self.session
             .shell
             .status("Learning", format_args!("from {} of {}", count(shapes.len(), "shape"), first.family_label()));
+        let held = self.held_selector(&family, shapes[0][0]);
+        let held_chooser = held.as_ref().and_then(|(_, chooser)| chooser.as_ref());
+        let mut checked: BTreeSet<_> =
+            portfolio.all().chain(held_chooser.iter().flat_map(|held| held.portfolio.clone())).chain([0]).collect();
+        let trials: Vec<_> = shapes.iter().map(|problems| self.times(problems)).collect();
+        // A sampled space lists only some of what it allows.
+        let tried: BTreeSet<_> = trials.iter().flat_map(Times::keys).chain(&checked).copied().collect();
+        for (shape, problems) in family.shapes.iter_mut().zip(shapes) {
+            shape.valid.extend(tried.iter().filter(|&&config| self.allows(problems, config)));
+            shape.valid.sort_unstable();
+            shape.valid.dedup();
+        }
+        let choices = learn::held_out_choices(&family, &trials, effort.most_members);
+        let held_choice = |shape: usize| {
+            held_chooser.map_or(choices[shape][&Rule::Nearest], |held| held.choice(&family, &family.shapes[shape]))
+        };
+        let (mut timed, mut decided) = (Vec::new(), Vec::new());
+        for (shape, problems) in shapes.iter().enumerate() {
+            let decision = self.decide(problems)?;
+            let contenders = choices[shape].values().copied().chain([held_choice(shape), decision.winner]).collect();
+            timed.push(self.side_by_side(problems, &contenders, &checked)?);
+            // That last look may have found the winner wrong.
+            decided.push((
+                problems.clone(),
+                if timed[shape][&decision.winner].is_some() { decision } else { self.decide(problems)? },
+            ));
+        }
+        let times: Vec<_> = shapes.iter().map(|problems| self.times(problems)).collect();
+        let failed = learn::failures(&times);
+        portfolio.strike(&failed);
+
         let winners: BTreeSet<_> = decided.iter().map(|(_, decision)| decision.winner).collect();
         let may_ship = |rule| match rule {
             Rule::Default => !failed.contains(&0),
+            Rule::Single => portfolio.single.is_some(),
             Rule::Nearest => winners.len() <= effort.most_members,
-            _ => true,
+            Rule::Tree => true,
         };
-        let Assessment { rule, losses, portfolio, tree } = learn::assess(&family, &times, &timed, &members, may_ship);
-        let measured = Selector {
-            defines: first.defines(),
-            key: family.key.clone(),
-            rule,
-            portfolio: portfolio.iter().map(|&member| first.posting.space.values(member)).collect(),
-            tree: tree.map_or(String::new(), |tree| tree.plain_lines().join("\n") + "\n"),
-            loss_percent: losses,
-        };
+        let losses = family.losses(&timed, &choices);
+        let rule = learn::simplest_as_good(&losses, may_ship);
         // Like a winner, the stored selector stays until another is better by the margin.
-        let stays = |(held, members): &(Selector, Vec<Config>)| {
-            let loss = held
-                .parsed_tree()
-                .map_or(measured.loss_percent[&Rule::Nearest], |tree| family.loss_of(&tree, members, &timed));
-            may_ship(held.rule)
-                && !members.iter().any(|member| failed.contains(member))
-                && loss.mean <= measured.loss_percent[&rule].mean + 100.0 * args.margin
-        };
-        let (selector, shipped) = held.filter(stays).unwrap_or((measured.clone(), portfolio));
-        checked.retain(|config| *config == 0 || shipped.contains(config));
-        if selector.rule == Rule::Nearest {
-            checked.extend(self.cross_check(&decided)?);
+        let stays = held.as_ref().is_some_and(|(held, _)| held.rule != Rule::Nearest || may_ship(held.rule))
+            && !held_chooser.is_some_and(|held| held.portfolio.iter().any(|member| failed.contains(member)))
+            && family.loss(&timed, held_choice).mean <= losses[&rule].mean + 100.0 * args.margin;
+        let (selector, chooser) = held.filter(|_| stays).unwrap_or_else(|| {
+            let chooser = Chooser::new(rule, &family, &times, &portfolio);
+            let selector = Selector {
+                defines: first.defines(),
+                key: family.key.clone(),
+                rule,
+                loss_percent: losses.clone(),
+                portfolio: chooser
+                    .iter()
+                    .flat_map(|chooser| &chooser.portfolio)
+                    .map(|&member| first.posting.space.values(member))
+                    .collect(),
+                tree: chooser.as_ref().map_or(String::new(), |chooser| chooser.tree.plain_lines().join("\n") + "\n"),
+            };
+            (selector, chooser)
+        });
+        match chooser {
+            Some(chooser) => checked.retain(|config| *config == 0 || chooser.portfolio.contains(config)),
+            None => checked = self.cross_check(&decided)?,
         }
-        Ok((decided, Learned { family, times, problems: shapes.to_vec(), measured, selector }, checked))
+        Ok((decided, Learned { family, times, problems: shapes.to_vec(), losses, selector, is_kept: stays }, checked))
     }
 
-    /// The stored one and its members, if it was learned from this source and may still ship.
-    fn held_selector(&self, family: &Family, index: usize) -> Option<(Selector, Vec<Config>)> {
-        let problem = &self.job.problems[index];
+    fn allows(&self, problems: &[usize], config: Config) -> bool {
+        problems.iter().all(|&index| self.job.problems[index].posting.space.allows(config))
+    }
+
+    /// The stored one, if it was learned from this source and may still ship.
+    fn held_selector(&self, family: &Family, index: usize) -> Option<(Selector, Option<Chooser>)> {
+        let (problem, args) = (&self.job.problems[index], &self.orders.args.shapes);
         let held = self
             .basis
             .current()?
             .selectors
             .iter()
             .find(|held| held.defines == problem.defines() && held.key == family.key)?;
-        let members =
+        let portfolio =
             held.portfolio.iter().map(|member| problem.posting.space.find(member)).collect::<Option<Vec<_>>>()?;
-        (members.len() <= self.orders.args.shapes.portfolio.get() && !self.orders.args.shapes.relearn)
-            .then(|| (held.clone(), members))
+        (portfolio.len() <= args.portfolio.get() && !args.relearn)
+            .then(|| (held.clone(), held.parsed_tree().map(|tree| Chooser { portfolio, tree })))
     }
 
-    /// Checks the valid ones of `configs` thoroughly, and times them in turns.
-    fn side_by_side(&mut self, problems: &[usize], configs: BTreeSet<Config>) -> Result<Times> {
-        let is_valid =
-            |config: &Config| problems.iter().all(|&index| self.job.problems[index].posting.space.allows(*config));
-        let valid: Vec<_> = configs.into_iter().filter(is_valid).collect();
+    /// Checks both sets thoroughly, and times the `contenders` in turns.
+    fn side_by_side(
+        &mut self,
+        problems: &[usize],
+        contenders: &BTreeSet<Config>,
+        others: &BTreeSet<Config>,
+    ) -> Result<Times> {
         let rounds = if crate::evaluate::is_shared(&self.job.device) { ROUNDS_ON_A_CPU } else { ROUNDS };
         let timed = self.in_finals(problems, |finals| {
-            let right = finals.admit(&valid)?;
+            let mut right = finals.admit(&Vec::from_iter(contenders | others))?;
+            right.retain(|config| contenders.contains(config));
             Ok(right.iter().copied().zip(finals.rounds(&right, rounds)?).collect::<Vec<_>>())
         })?;
         let timed =
             timed.into_iter().map(|(config, samples)| (config, samples.ok().map(|samples| quantile(&samples, 0.25))));
-        Ok(valid.iter().map(|&config| (config, None)).chain(timed).collect())
+        Ok(contenders.iter().map(|&config| (config, None)).chain(timed).collect())
     }
 }

@@ -4,12 +4,13 @@ use super::family::Learned;
 use super::{Job, Problem, Session};
 use crate::error::{Exit, IoContext, Result};
 use crate::evaluate::{Limits, Worker, unexpected};
-use crate::learn::{Model, lowest};
 use crate::space::Config;
 use crate::store::replace_files;
 use crate::ui::{Progress, count, shown};
-use crate::{digest, interrupt, parallel};
+use crate::{digest, interrupt};
 use ktune::__private::tuning::{Reply, Request};
+use ktune_learn::parallel;
+use ktune_learn::{Model, lowest};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use std::fs;
@@ -79,7 +80,7 @@ impl Ranking<'_> {
             let flags =
                 self.validity(&mut worker.lock().unwrap_or_else(PoisonError::into_inner), job, problem, keys)?;
             let rank = |(shape, key): (usize, &&[i64])| {
-                let scores = scorer.scores(key, |place| flags[shape * self.candidates.len() + place] == 1);
+                let scores = scorer.scores(key, &|place| flags[shape * self.candidates.len() + place] == 1);
                 lowest(&scores, self.depth).into_iter().map(|place| self.candidates[place]).collect()
             };
             let ranked: Vec<Vec<_>> = keys.iter().enumerate().map(rank).collect();

@@ -176,16 +176,15 @@ impl SiteReport {
 
     fn print_selectors(&self, job: &Job<'_>, shell: &Shell) {
         let mut rows = Vec::new();
-        for Learned { measured, selector, family, .. } in &self.learned {
-            let is_kept = selector != measured;
-            let today = Selector { loss_percent: measured.loss_percent.clone(), ..selector.clone() };
+        for Learned { losses, selector, family, is_kept, .. } in &self.learned {
+            let today = Selector { loss_percent: losses.clone(), ..selector.clone() };
             shell.event(|| {
                 json!({
                     "event": "selector", "site": self.site, "defines": today.defines, "rule": today.rule, "loss_percent": today.loss_percent, "portfolio": today.portfolio,
                     "shapes": family.shapes.len(), "package": job.site.package, "backend": job.device.backend, "device": job.device.identity.name,
                 })
             });
-            rows.push([today.cells(), vec![if is_kept { "unchanged" } else { "" }.to_owned()]].concat());
+            rows.push([today.cells(), vec![if *is_kept { "unchanged" } else { "" }.to_owned()]].concat());
         }
         if !shell.quiet && !rows.is_empty() {
             shell.table(

@@ -179,6 +179,9 @@ impl<'a> Survey<'a, '_> {
             && failure.kind == FailureKind::Unsupported
             && !family.defines.is_empty()
         {
+            if !targets.iter().any(|target| self.site_of(target, case).is_some()) {
+                return Ok(());
+            }
             let defines = family.defines.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
             let note = format!("skipped `{}` with {}: {}", family.site, assignments(&defines), failure.message);
             self.warned.insert(note.clone()).then(|| self.shell.note(note));

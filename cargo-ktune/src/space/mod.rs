@@ -172,7 +172,18 @@ impl Space {
     }
 }
 
+/// The first parameter that is named like an algorithm, or else whose values are names.
+pub fn algorithm_among(params: &[Param]) -> Option<usize> {
+    let named = params.iter().position(|param| param.name.to_lowercase().contains("algo"));
+    named.or_else(|| params.iter().position(|param| param.values.len() > 1 && param.values[0].is_string()))
+}
+
 impl Param {
+    pub fn for_learning(&self) -> ktune_learn::Param {
+        let numbers = self.values.iter().zip(0u32..).map(|(value, place)| number(value).unwrap_or(place.into()));
+        ktune_learn::Param { name: self.name.clone(), numbers: numbers.collect() }
+    }
+
     /// Where `value` is in the list. Failing an exact match, `2.0` is `2` and `1` is `true`.
     pub fn digit_of(&self, value: &Value) -> Option<usize> {
         let is_alike = |listed: &Value| number(listed).is_some_and(|listed| number(value) == Some(listed));
@@ -180,11 +191,11 @@ impl Param {
     }
 }
 
-pub fn number(value: &Value) -> Option<f64> {
+fn number(value: &Value) -> Option<f64> {
     value.as_f64().or(value.as_bool().map(f64::from))
 }
 
-pub fn digits(params: &[Param], mut config: Config) -> Vec<usize> {
+fn digits(params: &[Param], mut config: Config) -> Vec<usize> {
     let mut digits = vec![0; params.len()];
     for (digit, param) in digits.iter_mut().zip(params).rev() {
         let count = param.values.len() as u64;

@@ -11,7 +11,7 @@ mod untuned;
 pub use generate::{ModuleState, module, to_row};
 pub use model::{Checked, DeviceResults, Failed, SiteResults, Winner, label};
 pub use text::read_file;
-pub use untuned::{Loss, Rule, Selector, Table};
+pub use untuned::{Selector, Table};
 
 use crate::discover::Package;
 use crate::error::{IoContext, Result};

@@ -40,8 +40,27 @@ fn devices() -> impl Strategy<Value = Vec<DeviceResults>> {
             backend,
             name,
             origin,
-            selectors: Vec::new(),
-            tables: Vec::new(),
+            selectors: failed
+                .iter()
+                .map(|(defines, config)| Selector {
+                    defines: defines.clone(),
+                    key: vec![format!("{} ", texts[0]), "n".to_owned()],
+                    rule: ktune_learn::Rule::Tree,
+                    loss_percent: Default::default(),
+                    portfolio: vec![config.clone()],
+                    tree: "if n % 3 <= -1e-9 { [0] }\nelse { [] }".to_owned(),
+                })
+                .collect(),
+            tables: failed
+                .iter()
+                .map(|(defines, config)| Table {
+                    defines: defines.clone(),
+                    key: texts[..1].to_vec(),
+                    source: texts[1].clone(),
+                    configs: vec![config.clone()],
+                    rows: "-5 0 measured\n3 0 predicted\n".to_owned(),
+                })
+                .collect(),
             architecture: texts[0].clone(),
             vendor: texts[1].clone(),
             driver: texts[2].clone(),
@@ -140,6 +159,8 @@ fn format_1_opens_whole() {
         ["T=float n=1048576", "BLOCK=256 FAST=true GAIN=0.5 LOAD=float4", "12.5 µs ±0.4%", "25.0 µs", "2.00x"]
     );
     assert_eq!((cpu.winners[0].general, cpu.winners[0].default_time_ms), (false, None));
+    assert_eq!(gpu.selectors[0].cells()[4..], ["1.5% / 4%", "a tree of 3 leaves over 2 configurations"]);
+    assert_eq!(gpu.tables[0].read_rows().unwrap()[0], tuned::Row { key: vec![7], config: 0, is_measured: true });
     assert_eq!(tuned::parse(MODULE).unwrap(), tuned::parse(&generate::module(&[results])).unwrap());
 }
 
@@ -174,6 +195,11 @@ fn a_damaged_file_is_refused_with_its_line() {
         ("vendor = \"NVIDIA\"", "vender = \"NVIDIA\"", "scale.toml:10: unknown field `vender`"),
         ("n = 1048576", "n = 4096", "has two winners for `T=float n=4096`"),
         ("BLOCK = 256", "BLOCK = [256]", "a value of `BLOCK`"),
+        ("&[1, 0]", "&[2, 0]", "the portfolio has no member 2"),
+        ("if n <=", "if m <=", "`m` is not a key"),
+        ("if n <=", "if exit(1) <=", "line 1 of its tree"),
+        ("9 0 predicted", "9 1 predicted", "the row `9 1 predicted`"),
+        ("9 0 predicted", "7 0 predicted", "two rows have the key [7]"),
         ("time_ms = 3.25", "time_ms = nan", "is not a number"),
         ("site = \"scale\"", "site = \"../scale\"", "cannot be a site's name"),
     ] {

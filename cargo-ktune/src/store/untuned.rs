@@ -1,6 +1,7 @@
 //! What `ktune/<site>.toml` holds for keys that were not tuned.
 
 use crate::space::Values;
+use ktune_learn::{Loss, Rule};
 use ktune_syntax::tuned::{Row, Tree, is_variable};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -20,24 +21,6 @@ pub struct Selector {
     pub tree: String,
 }
 
-/// The simplest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Rule {
-    Default,
-    Single,
-    Nearest,
-    Tree,
-}
-
-/// The share of the best speed that is lost.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Loss {
-    pub mean: f64,
-    pub worst: f64,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Table {
@@ -48,17 +31,6 @@ pub struct Table {
     pub source: String,
     pub configs: Vec<Values>,
     pub rows: String,
-}
-
-impl Rule {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Default => "the default",
-            Self::Single => "the best single configuration",
-            Self::Nearest => "the nearest tuned shape",
-            Self::Tree => "the learned tree",
-        }
-    }
 }
 
 impl Selector {

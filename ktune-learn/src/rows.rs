@@ -1,9 +1,9 @@
 //! The trials that a model learns from.
 
-use super::columns::Columns;
-use super::explore::knob;
-use super::{Family, Times, fastest};
-use crate::space::Config;
+use crate::Config;
+use crate::columns::Columns;
+use crate::explore::knob;
+use crate::{Family, Times, fastest};
 use ktune_syntax::formula::Formula;
 use rand::SeedableRng;
 use rand::seq::IndexedRandom;
@@ -22,7 +22,7 @@ pub struct Rows<'a> {
 
 /// A feature of a law, and the usual value of its logarithm.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Factor(#[serde(with = "super::model::as_text")] pub Formula, f32);
+pub struct Factor(#[serde(with = "crate::model::as_text")] pub Formula, f32);
 
 impl Factor {
     pub fn new(formula: Formula, rows: &Rows<'_>) -> Self {
@@ -43,10 +43,13 @@ impl<'a> Rows<'a> {
     pub fn new(family: &'a Family, times: &[Times], wanted: impl Fn(Config) -> bool, most: usize) -> Self {
         let bests: Vec<_> = times.iter().map(|times| fastest(times).map(|(_, time)| time)).collect();
         let usual = bests.iter().flatten().map(|best| best.ln()).sum::<f64>() / bests.iter().flatten().count() as f64;
-        let of_shape = |shape: usize| times[shape].iter().filter_map(move |(&config, time)| Some((shape, config, (*time)?)));
+        let of_shape =
+            |shape: usize| times[shape].iter().filter_map(move |(&config, time)| Some((shape, config, (*time)?)));
         let all: Vec<_> = (0..times.len()).flat_map(of_shape).filter(|(_, config, _)| wanted(*config)).collect();
         let speed = |&(shape, _, time): &(usize, Config, f64)| bests[shape].unwrap_or(time) / time;
-        let sampled = (all.len() > most).then(|| all.sample_weighted(&mut ChaCha8Rng::seed_from_u64(0), most, |trial| speed(trial).powi(2)).ok()).flatten();
+        let sampled = (all.len() > most)
+            .then(|| all.sample_weighted(&mut ChaCha8Rng::seed_from_u64(0), most, |trial| speed(trial).powi(2)).ok())
+            .flatten();
         let mut kept: Vec<_> = sampled.map_or_else(|| all.iter().collect(), Iterator::collect);
         kept.sort_by_key(|&&(shape, config, _)| (shape, config));
         let mut columns = Columns::new(family, &Vec::from_iter(kept.iter().map(|trial| trial.1)));
@@ -68,7 +71,7 @@ impl<'a> Rows<'a> {
         let mut start = 0;
         for shape in self.shapes.chunk_by(|a, b| a == b) {
             let (values, weights) = (&mut values[start..][..shape.len()], &self.weights[start..][..shape.len()]);
-            let mean = super::columns::dot(values, weights) / weights.iter().sum::<f32>();
+            let mean = crate::columns::dot(values, weights) / weights.iter().sum::<f32>();
             values.iter_mut().for_each(|value| *value -= share * mean);
             start += shape.len();
         }

@@ -2,14 +2,14 @@
 //!
 //! Nothing says which parameters make a tile along which size, so every product of up to three is tried.
 
-use super::Family;
-use super::columns::{add_scaled, dot};
-use super::explore::knob;
-use super::law::Law;
-use super::rows::{Factor, Rows};
-use rand::Rng;
+use crate::Family;
+use crate::columns::{add_scaled, dot};
+use crate::explore::knob;
+use crate::law::Law;
+use crate::rows::{Factor, Rows};
 use ktune_syntax::formula::Formula;
 use ktune_syntax::formula::Operation::{Ceil, Divide, Multiply};
+use rand::Rng;
 
 /// So many of the likeliest features get a fit of so many steps.
 const PROOFS: usize = 3;
@@ -57,7 +57,7 @@ impl Family {
     }
 
     /// The sizes, and their products and ratios.
-    pub(super) fn shape_features(&self) -> Vec<Formula> {
+    pub(crate) fn shape_features(&self) -> Vec<Formula> {
         let sizes = self.sizes();
         let ratios = sizes
             .iter()
@@ -67,8 +67,8 @@ impl Family {
     }
 
     fn tiles(&self) -> Vec<Formula> {
-        let is_size = |param: &&crate::space::Param| {
-            param.values.len() > 1 && param.values.iter().all(|value| value.as_i64().is_some_and(|size| size > 0))
+        let is_size = |param: &&crate::Param| {
+            param.numbers.len() > 1 && param.numbers.iter().all(|size| *size > 0.0 && size.fract() == 0.0)
         };
         let names = named(self.params.iter().filter(is_size).map(|param| &param.name));
         products(&names, 1, if names.len() > MOST_FOR_TRIPLES { 2 } else { 3 })
@@ -89,8 +89,12 @@ pub struct Derivation<'a> {
 impl<'a> Derivation<'a> {
     pub fn new(family: &Family, rows: &'a Rows<'a>, rng: &mut impl Rng) -> Self {
         let (sizes, tiles) = (family.sizes(), family.tiles());
-        let params = named(family.params.iter().filter(|param| param.values.len() > 1).map(|param| &param.name));
-        let factors: Vec<_> = [&sizes[..], &params, &family.features].concat().into_iter().map(|formula| Factor::new(formula, rows)).collect();
+        let params = named(family.params.iter().filter(|param| param.numbers.len() > 1).map(|param| &param.name));
+        let factors: Vec<_> = [&sizes[..], &params, &family.features]
+            .concat()
+            .into_iter()
+            .map(|formula| Factor::new(formula, rows))
+            .collect();
         let logs: Vec<_> = factors.iter().map(|factor| factor.logs(&rows.columns)).collect();
         let (law, cost) = Law::random(rng, factors.len()).fitted(rows, &logs, 3 * STEPS, false);
         let mut all = Self { rows, factors, logs, law, cost, others: family.shape_features() };
@@ -104,7 +108,8 @@ impl<'a> Derivation<'a> {
         }
         // Likely numbers of groups, and how much of the device their last wave leaves idle.
         let [units, warp] = ["DEVICE.compute_units", "DEVICE.warp_size"].map(|name| Formula::Name(name.to_owned()));
-        let groups = products(&Vec::from_iter(counts.into_iter().zip(sizes).map(|(count, size)| count.unwrap_or(size))), 1, 3);
+        let groups =
+            products(&Vec::from_iter(counts.into_iter().zip(sizes).map(|(count, size)| count.unwrap_or(size))), 1, 3);
         all.add_best(groups.iter().map(|groups| waste(groups, &units)));
         all.add_best(tiles.iter().map(|tile| waste(tile, &warp)));
         all.others.extend(groups);
@@ -122,7 +127,10 @@ impl<'a> Derivation<'a> {
         let mut basis = Vec::<Vec<f32>>::new();
         let new_in = |values: &[f32], basis: &[Vec<f32>]| {
             let mut column = weighted(values.to_vec());
-            basis.iter().for_each(|unit| { let share = dot(&column, unit); add_scaled(&mut column, -share, unit) });
+            basis.iter().for_each(|unit| {
+                let share = dot(&column, unit);
+                add_scaled(&mut column, -share, unit)
+            });
             let length = dot(&column, &column).sqrt();
             (length > 1e-2).then(|| column.into_iter().map(|value| value / length).collect::<Vec<_>>())
         };
@@ -142,9 +150,14 @@ impl<'a> Derivation<'a> {
             let logs = [&self.logs[..], &[factor.logs(&rows.columns)]].concat();
             (self.law.widened(logs.len()).fitted(rows, &logs, STEPS, false), logs, place, factor)
         };
-        let best = guesses.into_iter().take(knob("PROOFS", PROOFS as f64) as usize).map(prove).min_by(|a, b| a.0.1.total_cmp(&b.0.1));
+        let best = guesses
+            .into_iter()
+            .take(knob("PROOFS", PROOFS as f64) as usize)
+            .map(prove)
+            .min_by(|a, b| a.0.1.total_cmp(&b.0.1));
         (self.law, self.cost) = self.law.fitted(rows, &self.logs, STEPS, false);
-        let ((law, cost), logs, place, factor) = best.filter(|((_, cost), ..)| *cost < knob("GAIN", 0.95) * self.cost)?;
+        let ((law, cost), logs, place, factor) =
+            best.filter(|((_, cost), ..)| *cost < knob("GAIN", 0.95) * self.cost)?;
         (self.law, self.cost, self.logs) = (law, cost, logs);
         self.factors.push(factor);
         Some(place)

@@ -1,14 +1,11 @@
 //! Grows the decision tree that ships: the one that loses least speed, by the model, on many shapes around the tuned ones.
 
-use super::explore::knob;
-use super::{Family, Model, Timed, distance};
-use crate::space::Config;
+use crate::Config;
+use crate::explore::knob;
+use crate::outlook::{Sample, samples};
+use crate::{Chooser, Family, Model, Times};
 use ktune_syntax::formula::Formula;
 use ktune_syntax::tuned::Tree;
-use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
-use rand_distr::StandardNormal;
 
 const IMAGINED_SHAPES: usize = 1500;
 const MOST_DEPTH: usize = 8;
@@ -16,21 +13,8 @@ const MOST_DEPTH: usize = 8;
 const WORTH_A_TEST: f64 = 0.0002;
 const MOST_TESTS: usize = 200;
 
-/// A shape's weight, what each member loses on it if that is valid, and what the fallback does.
-pub struct Sample {
-    pub weight: f64,
-    pub losses: Vec<Option<f64>>,
-    pub fallback: f64,
-}
-
-impl Sample {
-    pub fn loss(&self, ranking: &[usize]) -> f64 {
-        ranking.iter().find_map(|&member| self.losses[member]).unwrap_or(self.fallback)
-    }
-}
-
 /// The members in the order in which a call should try them, since `require` may refuse any.
-pub fn rank(samples: &[&Sample]) -> Vec<usize> {
+fn rank(samples: &[&Sample]) -> Vec<usize> {
     let members = samples.first().map_or(0, |sample| sample.losses.len());
     let (mut ranking, mut open) = (Vec::new(), samples.to_vec());
     while ranking.len() < members {
@@ -57,53 +41,32 @@ struct Grower {
     worth: f64,
 }
 
-/// `known` is the shapes to learn from, and `timed` is by shape.
-pub fn grow(family: &Family, known: &[usize], timed: &[Timed], model: &Model, members: &[Config]) -> Tree {
-    let (mut rng, scorer) = (ChaCha8Rng::seed_from_u64(0), model.scorer(family, members));
-    let total: f64 = known.iter().map(|&shape| family.shapes[shape].weight).sum::<f64>() + f64::MIN_POSITIVE;
-    let real = known.iter().map(|&shape| {
-        (
-            family.shapes[shape].key.clone(),
-            timed[shape].sample(members, knob("REAL", 0.3) * family.shapes[shape].weight / total),
-        )
-    });
-    let (mut keys, mut samples): (Vec<_>, Vec<_>) = real.unzip();
-    let nearest = |key: &[i64], skipped| {
-        family.by_distance(key, known.iter().copied()).get(skipped).map(|&shape| &family.shapes[shape])
+pub fn grow(family: &Family, times: &[Times], model: &Model, members: &[Config]) -> Chooser {
+    let samples = samples(family, times, model, members, knob("IMAGINED", IMAGINED_SHAPES as f64) as usize);
+    let with_values = |formula: Formula| {
+        let values = samples.iter().map(|sample| formula.value(&family.named(&sample.key))).collect();
+        (formula, values)
     };
-    let gaps = known
-        .iter()
-        .take(100)
-        .map(|&shape| &family.shapes[shape].key)
-        .filter_map(|key| Some(distance(key, &nearest(key, 1)?.key)));
-    let reach =
-        knob("REACH", 1.0) * crate::select::statistics::median(&gaps.collect::<Vec<_>>()) / family.key.len() as f64;
-    let ranges: Vec<_> = (0..family.key.len())
-        .map(|axis| {
-            keys.iter().fold((i64::MAX, i64::MIN), |(least, most), key| (least.min(key[axis]), most.max(key[axis])))
-        })
-        .collect();
-    let imagined = knob("IMAGINED", IMAGINED_SHAPES as f64) as usize;
-for _ in 0..imagined {
-        let Ok(&source) = known.choose_weighted(&mut rng, |&shape| family.shapes[shape].weight) else { break };
-        let moved = |(&size, &(least, most)): (&i64, &(i64, i64))| {
-            ((size as f64 * (reach * rng.sample::<f64, _>(StandardNormal)).exp()).round() as i64).clamp(least, most)
-        };
-        let key: Vec<_> = family.shapes[source].key.iter().zip(&ranges).map(moved).collect();
-        // `require` cannot be asked here, so the nearest shape answers for it.
-        let like = nearest(&key, 0).unwrap_or(&family.shapes[source]);
-        samples.push(Sample {
-            weight: 1.0 / imagined as f64,
-            losses: scorer.losses(&key, |member| like.allows(members[member])),
-            fallback: 1.0,
-        });
-        keys.push(key);
-    }
-    let with_values = |formula: Formula| (keys.iter().map(|key| formula.value(&family.named(key))).collect(), formula);
-    let tests =
-        tests(family, model, members).into_iter().map(with_values).map(|(values, formula)| (formula, values)).collect();
+    let tests = tests(family, model, members).into_iter().map(with_values).collect();
     let grower = Grower { tests, samples, worth: knob("TEST", WORTH_A_TEST) };
-    grower.grow((0..keys.len()).collect(), 0).0
+    let (mut tree, mut portfolio) = (grower.grow((0..grower.samples.len()).collect(), 0).0, Vec::new());
+    let is_universal = |member: &usize| family.shapes.iter().all(|shape| shape.allows(members[*member]));
+    // A ranking ends at the first member that no shape refused, and members that are then not named go.
+    each_leaf(&mut tree, &mut |ranking| {
+        ranking.truncate(ranking.iter().position(is_universal).map_or(ranking.len(), |last| last + 1));
+        for member in ranking {
+            portfolio.extend((!portfolio.contains(&members[*member])).then_some(members[*member]));
+            *member = portfolio.iter().position(|&config| config == members[*member]).unwrap_or(0);
+        }
+    });
+    Chooser { portfolio, tree }
+}
+
+fn each_leaf(tree: &mut Tree, visit: &mut dyn FnMut(&mut Vec<usize>)) {
+    match tree {
+        Tree::Take(ranking) => visit(ranking),
+        Tree::Split { branches, .. } => branches.iter_mut().for_each(|branch| each_leaf(branch, visit)),
+    }
 }
 
 /// The model's features, as they are for each member.
@@ -132,7 +95,9 @@ impl Grower {
     fn grow(&self, rows: Vec<usize>, depth: usize) -> (Tree, f64) {
         let ranking = rank(&Vec::from_iter(rows.iter().map(|&row| &self.samples[row])));
         let loss: f64 = rows.iter().map(|&row| self.samples[row].weight * self.samples[row].loss(&ranking)).sum();
-        let split = (depth < knob("DEPTH", MOST_DEPTH as f64) as usize && loss > self.worth).then(|| self.best_split(&rows, &ranking)).flatten();
+        let split = (depth < knob("DEPTH", MOST_DEPTH as f64) as usize && loss > self.worth)
+            .then(|| self.best_split(&rows, &ranking))
+            .flatten();
         let grown = split.map(|(test, bound)| {
             let (formula, values) = &self.tests[test];
             let (below, above) = rows.iter().partition(|&&row| values[row] <= bound);

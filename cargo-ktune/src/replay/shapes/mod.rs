@@ -1,13 +1,16 @@
 //! Tunes some shapes of a family that was timed in full, and scores the outcome on the rest.
 
+#[cfg(test)]
+mod tests;
+
 use crate::error::{Exit, Result};
 use crate::evaluate::{Depth, Evaluator, Fault, Status, Verdict};
-use crate::learn::{self, Effort, Family, Model, Shape, Timed, Times, Trials, distance, fastest, lowest};
 use crate::recording::Recording;
 use crate::search::strategy::{Hint, Options, Setup};
 use crate::search::{self, Budget, Log, Trial};
 use crate::space::{Config, Param, Space};
-use crate::store::Rule;
+use ktune_learn::Rule;
+use ktune_learn::{self as learn, Chooser, Effort, Family, Model, Shape, Times, Trials, distance, fastest, lowest};
 use ktune_syntax::formula::Formula;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -20,7 +23,8 @@ const LONGEST_SEARCH: usize = 150;
 
 /// A family, and by shape every configuration's time.
 pub struct Table {
-    pub family: Family,
+    params: Vec<Param>,
+    family: Family,
     pub truth: Vec<Times>,
 }
 
@@ -41,9 +45,12 @@ pub struct Outcome {
     pub best_of_three: [f64; 2],
     /// On those that were tuned.
     pub tuned: [f64; 2],
-    pub evaluations: usize,
+    pub trials: usize,
+    /// Other pairs of a shape and a configuration: those timed for the report of losses, and those only checked.
+    pub assessments: usize,
+    pub checks: usize,
     /// Of a search of each tuned shape on its own, for as low a mean loss; the most that were made, if none reached it.
-    pub separate_evaluations: usize,
+    pub separate_trials: usize,
 }
 
 struct Player<'a>(&'a Times);
@@ -96,7 +103,7 @@ struct Replayed<'a> {
     times: Vec<Times>,
 }
 
-impl Trials for Replayed<'_> {
+impl Trials<crate::error::Error> for Replayed<'_> {
     fn search(&mut self, shape: usize, evaluations: Option<usize>) -> Result {
         let shapes = &self.table.family.shapes;
         let mut others: Vec<_> = shapes.iter().zip(&self.times).filter(|(_, times)| !times.is_empty()).collect();
@@ -153,16 +160,16 @@ impl Table {
                 .iter()
                 .filter_map(|text| Formula::parse(text.as_str()?).ok())
                 .collect(),
-            algorithm: learn::algorithm_among(&params),
+            algorithm: crate::space::algorithm_among(&params),
             shapes: recordings.iter().zip(&truth).map(shape).collect(),
-            params,
+            params: params.iter().map(Param::for_learning).collect(),
         };
-        Ok(Self { family, truth })
+        Ok(Self { params, family, truth })
     }
 
     /// What `auto` tries, in order.
     fn search(&self, shape: usize, evaluations: Option<usize>, hints: Vec<Hint>, seed: u64) -> Result<Vec<Config>> {
-        let space = Arc::new(Space::of(self.family.params.clone(), self.family.shapes[shape].valid.clone()));
+        let space = Arc::new(Space::of(self.params.clone(), self.family.shapes[shape].valid.clone()));
         let mut strategy =
             Setup { budget: evaluations, hints, ..Setup::new(&space, &Options::new("auto", &[])?, seed) }.begin()?;
         let (budget, mut tried) = (Budget { evaluations, patience: None, samples: Some(1) }, Vec::new());
@@ -175,7 +182,11 @@ impl Table {
             shapes: shapes.iter().map(|&shape| self.family.shapes[shape].clone()).collect(),
             ..self.family.clone()
         };
-        Self { family, truth: shapes.iter().map(|&shape| self.truth[shape].clone()).collect() }
+        Self {
+            params: self.params.clone(),
+            family,
+            truth: shapes.iter().map(|&shape| self.truth[shape].clone()).collect(),
+        }
     }
 
     /// Each shape runs the fastest of its `choices`, or its default if none is valid.
@@ -202,43 +213,34 @@ impl Table {
             most: effort.evaluations.unwrap_or(usize::MAX),
             times: vec![Times::new(); count],
         };
-        let members = learn::explore(family, &mut trials, effort)?;
+        let portfolio = learn::explore(family, &mut trials, effort)?;
         let times = trials.times;
-        let side_by_side = |(index, shape): (usize, &Shape)| {
-            let (default, nearest) =
-                (shape.valid[0], family.nearest_winner(shape, &times, all().filter(|&other| other != index)));
-            let contenders = members
-                .iter()
-                .copied()
-                .chain([default, nearest])
-                .chain(fastest(&times[index]).map(|(winner, _)| winner));
-            Timed {
-                times: contenders.filter_map(|config| Some((config, *tuned.truth[index].get(&config)?))).collect(),
-                default,
-                nearest,
-            }
+        let choices = learn::held_out_choices(family, &times, effort.most_members);
+        let side_by_side = |shape: usize| -> Times {
+            let contenders = choices[shape].values().copied().chain(fastest(&times[shape]).map(|(winner, _)| winner));
+            contenders.map(|config| (config, tuned.truth[shape][&config])).collect()
         };
-        let timed: Vec<_> = family.shapes.iter().enumerate().map(side_by_side).collect();
+        let timed: Vec<_> = all().map(side_by_side).collect();
         let winners: std::collections::BTreeSet<_> =
             times.iter().filter_map(fastest).map(|(winner, _)| winner).collect();
-        let assessment = learn::assess(family, &times, &timed, &members, |rule| {
-            rule != Rule::Nearest || winners.len() <= effort.most_members
-        });
+        let losses = family.losses(&timed, &choices);
+        let rule =
+            learn::simplest_as_good(&losses, |rule| rule != Rule::Nearest || winners.len() <= effort.most_members);
+        let chooser = Chooser::new(rule, family, &times, &portfolio);
 
         let nearest = |_, shape: &Shape| vec![family.nearest_winner(shape, &times, all())];
-        let by_tree = |tree: &ktune_syntax::tuned::Tree, shape: &Shape| {
-            let ranking = tree.walk(&family.named(&shape.key)).0.iter().map(|&place| assessment.portfolio[place]);
-            ranking.filter(|&config| shape.allows(config)).take(1).collect()
+        let is_untimed = |shape: usize, config| {
+            family.shapes[shape].allows(config)
+                && !times[shape].contains_key(&config)
+                && !timed[shape].contains_key(&config)
         };
         let model = Model::fit(family, &times);
         let best = |shape: &Shape, count| {
-            lowest(&model.scorer(family, &shape.valid).scores(&shape.key, |_| true), count)
+            lowest(&model.scorer(family, &shape.valid).scores(&shape.key, &|_| true), count)
                 .into_iter()
                 .map(|place| shape.valid[place])
                 .collect()
         };
-        let singly = |config| tuned.loss(|_, _| vec![config])[0];
-        let single = members.iter().copied().min_by(|&a, &b| singly(a).total_cmp(&singly(b)));
         let tuned_loss = tuned.loss(|shape, _| times[shape].keys().copied().collect());
         // With a budget for all of a space, `auto` would go through it at random.
         let searches = all().map(|shape| {
@@ -255,27 +257,39 @@ impl Table {
             .find(|&length| tuned.loss(|shape, _| first(shape, length))[0] <= tuned_loss[0])
             .unwrap_or(LONGEST_SEARCH);
         Ok(Outcome {
-            rule: assessment.rule,
-            members: assessment.portfolio.len(),
-            leaves: assessment.tree.as_ref().map_or(0, |tree| tree.leaves()),
-            reported: assessment.losses[&assessment.rule].mean / 100.0,
+            rule,
+            members: chooser.as_ref().map_or(winners.len(), |chooser| chooser.portfolio.len()),
+            leaves: chooser.as_ref().map_or(0, |chooser| chooser.tree.leaves()),
+            reported: losses[&rule].mean / 100.0,
             default: held_out.loss(|_, _| Vec::new()),
-            single: held_out.loss(|_, _| Vec::from_iter(single)),
+            single: held_out.loss(|_, _| Vec::from_iter(portfolio.single)),
             nearest: held_out.loss(nearest),
             shipped: held_out.loss(|index, shape| {
-                assessment.tree.as_ref().map_or_else(|| nearest(index, shape), |tree| by_tree(tree, shape))
+                chooser.as_ref().map_or_else(|| nearest(index, shape), |chooser| vec![chooser.choice(family, shape)])
             }),
             predicted: held_out.loss(|_, shape| best(shape, 1)),
-            best_of_three: held_out.loss(|_, shape| best(shape, 3)),
+            best_of_three: held_out.loss(|_, shape| {
+                if std::env::var("WITHIN").is_ok() {
+                    lowest(
+                        &model
+                            .scorer(family, &portfolio.members)
+                            .scores(&shape.key, &|m| shape.allows(portfolio.members[m])),
+                        1,
+                    )
+                    .into_iter()
+                    .map(|m| portfolio.members[m])
+                    .collect()
+                } else {
+                    best(shape, 3)
+                }
+            }),
             tuned: tuned_loss,
-            evaluations: times
-                .iter()
-                .zip(&timed)
-                .map(|(times, timed)| {
-                    times.len() + timed.times.keys().filter(|config| !times.contains_key(config)).count()
-                })
+            trials: times.iter().map(Times::len).sum(),
+            assessments: all()
+                .map(|shape| timed[shape].keys().filter(|config| !times[shape].contains_key(config)).count())
                 .sum(),
-            separate_evaluations: all().map(|shape| first(shape, length).len()).sum(),
+            checks: all().map(|shape| portfolio.all().filter(|&member| is_untimed(shape, member)).count()).sum(),
+            separate_trials: all().map(|shape| first(shape, length).len()).sum(),
         })
     }
 }

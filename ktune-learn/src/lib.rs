@@ -1,4 +1,5 @@
 //! Learns, from times on some shapes, which configuration suits any other. It knows nothing of devices.
+//! Not a public API.
 
 mod assess;
 mod boosting;
@@ -7,22 +8,32 @@ mod explore;
 mod features;
 mod law;
 mod model;
-mod rows;
+mod outlook;
+pub mod parallel;
 mod portfolio;
-#[cfg(test)]
-mod tests;
+mod rows;
 mod tree;
 
-pub use assess::{Assessment, Timed, assess};
+pub use assess::{Chooser, Loss, Rule, held_out_choices, simplest_as_good};
 pub use explore::{Effort, Trials, explore};
 pub use model::{Model, lowest};
+pub use portfolio::Portfolio;
 
-use crate::space::{Config, Param};
 use ktune_syntax::formula::Formula;
 use std::collections::BTreeMap;
 
 /// With fewer shapes than this nothing can be held out, and a call takes the nearest.
 pub const LEAST_SHAPES: usize = 5;
+
+/// A mixed-radix number whose last parameter varies fastest.
+pub type Config = u64;
+
+#[derive(Clone)]
+pub struct Param {
+    pub name: String,
+    /// Its values; for those that are no numbers, their places in the list.
+    pub numbers: Vec<f64>,
+}
 
 /// One site with one set of defines, on one device.
 #[derive(Clone)]
@@ -49,12 +60,6 @@ pub struct Shape {
 /// One shape's milliseconds. `None` is a failure.
 pub type Times = BTreeMap<Config, Option<f64>>;
 
-/// The first parameter that is named like an algorithm, or else whose values are names.
-pub fn algorithm_among(params: &[Param]) -> Option<usize> {
-    let named = params.iter().position(|param| param.name.to_lowercase().contains("algo"));
-    named.or_else(|| params.iter().position(|param| param.values.len() > 1 && param.values[0].is_string()))
-}
-
 impl Shape {
     pub fn allows(&self, config: Config) -> bool {
         self.valid.binary_search(&config).is_ok()
@@ -78,6 +83,12 @@ pub fn failures(times: &[Times]) -> Vec<Config> {
 }
 
 impl Family {
+    /// The place of one parameter's value in its list.
+    fn digit(&self, config: Config, param: usize) -> usize {
+        let stride: u64 = self.params[param + 1..].iter().map(|later| later.numbers.len() as u64).product();
+        (config / stride % self.params[param].numbers.len() as u64) as usize
+    }
+
     /// The value of a key's name.
     pub fn named<'a>(&'a self, key: &'a [i64]) -> impl Fn(&str) -> f64 + 'a {
         move |name| self.key.iter().position(|known| known == name).map_or(f64::NAN, |place| key[place] as f64)

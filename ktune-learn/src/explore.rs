@@ -3,10 +3,9 @@
 //! A few shapes that lie far apart are searched. Each other one gets its neighbours' winners and what a model of all
 //! trials so far expects most of. Then a portfolio is chosen, and timed on every shape.
 
-use super::model::{Model, lowest};
-use super::{Family, Times, distance, failures, fastest, portfolio};
-use crate::error::Result;
-use crate::space::Config;
+use crate::Config;
+use crate::model::{Model, lowest};
+use crate::{Family, Portfolio, Times, distance, failures, fastest};
 
 /// Trials in the first search, where the command line sets no budget.
 const USUAL_EVALUATIONS: usize = 48;
@@ -16,11 +15,11 @@ const SMALL: usize = 16;
 const MOST_SCORED: usize = 1 << 13;
 
 /// A device, or a recording of one.
-pub trait Trials {
+pub trait Trials<E> {
     /// Runs the strategy, which starts from what the nearest shapes gave.
-    fn search(&mut self, shape: usize, evaluations: Option<usize>) -> Result;
+    fn search(&mut self, shape: usize, evaluations: Option<usize>) -> Result<(), E>;
     /// Tries those of `configs` that are new, as far as the budget allows.
-    fn try_out(&mut self, shape: usize, configs: &[Config]) -> Result;
+    fn try_out(&mut self, shape: usize, configs: &[Config]) -> Result<(), E>;
     fn times(&self, shape: usize) -> Times;
 }
 
@@ -33,16 +32,15 @@ pub struct Effort {
     pub most_members: usize,
 }
 
-struct Exploration<'a> {
+struct Exploration<'a, E> {
     family: &'a Family,
-    trials: &'a mut dyn Trials,
+    trials: &'a mut dyn Trials<E>,
     times: Vec<Times>,
     /// The latest, and how many trials it knows.
     model: Option<(Model, usize)>,
 }
 
-/// Returns the portfolio.
-pub fn explore(family: &Family, trials: &mut dyn Trials, effort: Effort) -> Result<Vec<Config>> {
+pub fn explore<E>(family: &Family, trials: &mut dyn Trials<E>, effort: Effort) -> Result<Portfolio, E> {
     let (order, first) = (spread_out(family), effort.evaluations.unwrap_or(USUAL_EVALUATIONS));
     let searches = effort.searches.unwrap_or(knob("SEARCHES", 3.0) as usize);
     let mut all = Exploration { family, trials, times: vec![Times::new(); order.len()], model: None };
@@ -54,9 +52,7 @@ pub fn explore(family: &Family, trials: &mut dyn Trials, effort: Effort) -> Resu
             0 => all.trials.search(shape, Some(first.min(valid.len().div_ceil(2))))?,
             _ if turn < searches => all.trials.search(shape, Some(first.min(valid.len().div_ceil(2)).div_ceil(2)))?,
             _ => {
-                let neighbours =
-                    family.nearest_winner(&family.shapes[shape], &all.times, order[..turn].iter().copied());
-                all.try_out(shape, &[valid[0], neighbours])?;
+                all.try_out(shape, &valid[..1])?;
                 all.try_promising(shape, first.div_ceil(knob("FIRST", 16.0) as usize))?;
             }
         }
@@ -65,24 +61,36 @@ pub fn explore(family: &Family, trials: &mut dyn Trials, effort: Effort) -> Resu
     for &shape in &order {
         all.try_promising(shape, first.div_ceil(knob("SECOND", 16.0) as usize))?;
     }
-    let members = portfolio::choose(family, &all.times, &Model::fit(family, &all.times), effort.most_members);
-    order.iter().try_for_each(|&shape| all.try_out(shape, &members))?;
-    Ok(members)
+    let model = Model::fit(family, &all.times);
+    let portfolio = Portfolio::choose(family, &all.times, &model, effort.most_members);
+    let scorer = model.scorer(family, &portfolio.members);
+    for &shape in &order {
+        let losses =
+            scorer.losses(&family.shapes[shape].key, &|member| family.shapes[shape].allows(portfolio.members[member]));
+        let hopeful = portfolio
+            .members
+            .iter()
+            .zip(losses)
+            .filter(|(_, loss)| loss.is_some_and(|loss| loss <= knob("HOPELESS", 0.1)));
+        all.try_out(shape, &Vec::from_iter(hopeful.map(|(&member, _)| member)))?;
+    }
+    Ok(portfolio)
 }
 
 pub fn knob(name: &str, usual: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect());
+    static ALL: std::sync::LazyLock<Vec<(String, f64)>> =
+        std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect());
     ALL.iter().find(|(k, _)| k == name).map_or(usual, |(_, v)| *v)
 }
 
-impl Exploration<'_> {
-    fn try_out(&mut self, shape: usize, configs: &[Config]) -> Result {
+impl<E> Exploration<'_, E> {
+    fn try_out(&mut self, shape: usize, configs: &[Config]) -> Result<(), E> {
         self.trials.try_out(shape, configs)?;
         self.times[shape] = self.trials.times(shape);
         Ok(())
     }
 
-    fn try_promising(&mut self, shape: usize, count: usize) -> Result {
+    fn try_promising(&mut self, shape: usize, count: usize) -> Result<(), E> {
         let (own, failed) = (&self.family.shapes[shape], failures(&self.times));
         let is_new = |config: &Config| !self.times[shape].contains_key(config) && failed.binary_search(config).is_err();
         let winners =
@@ -106,7 +114,7 @@ impl Exploration<'_> {
         let (model, _) = self.model.get_or_insert_with(|| (Model::fit(self.family, &self.times), known));
         let mut scorer = model.scorer(self.family, &candidates);
         scorer.hope = knob("HOPE", 1.0) as f32;
-        let best = lowest(&scorer.scores(&own.key, |_| true), count);
+        let best = lowest(&scorer.scores(&own.key, &|_| true), count);
         self.try_out(shape, &Vec::from_iter(best.into_iter().map(|place| candidates[place])))
     }
 }
@@ -115,7 +123,7 @@ impl Exploration<'_> {
 fn spread_out(family: &Family) -> Vec<usize> {
     let shapes = &family.shapes;
     let remoteness =
-        |own: &super::Shape| -> f64 { shapes.iter().map(|other| other.weight * distance(&own.key, &other.key)).sum() };
+        |own: &crate::Shape| -> f64 { shapes.iter().map(|other| other.weight * distance(&own.key, &other.key)).sum() };
     let mut merits: Vec<_> = shapes.iter().map(|shape| -remoteness(shape)).collect();
     let (mut order, mut gaps) = (Vec::new(), vec![f64::INFINITY; shapes.len()]);
     while let Some(next) =

@@ -1,7 +1,7 @@
 //! Works out a formula for many pairs of a shape and a configuration at once.
 
-use super::Family;
-use crate::space::{Config, digits};
+use crate::Config;
+use crate::Family;
 use ktune_syntax::formula::{Formula, LIMITS, Operation};
 use std::borrow::Cow;
 
@@ -12,16 +12,13 @@ pub struct Columns<'a> {
 }
 
 impl Family {
-    /// Each parameter's value; for one that is no number, its place in the list.
-    pub(super) fn numbers(&self, config: Config) -> impl Iterator<Item = f64> {
-        self.params
-            .iter()
-            .zip(digits(&self.params, config))
-            .map(|(param, digit)| crate::space::number(&param.values[digit]).unwrap_or(digit as f64))
+    /// Each parameter's value.
+    pub fn numbers(&self, config: Config) -> impl Iterator<Item = f64> {
+        self.params.iter().enumerate().map(move |(place, param)| param.numbers[self.digit(config, place)])
     }
 
     /// The value of a parameter's or limit's name.
-    pub(super) fn setting(&self, config: Config) -> impl Fn(&str) -> Option<f64> {
+    pub(crate) fn setting(&self, config: Config) -> impl Fn(&str) -> Option<f64> {
         let limits = LIMITS.into_iter().zip(self.limits.map(|limit| limit as f64));
         let known: Vec<_> =
             self.params.iter().map(|param| param.name.as_str()).zip(self.numbers(config)).chain(limits).collect();

@@ -3,9 +3,9 @@
 //! That is how kernels behave: a fixed cost, a latency for each step, and work for each group. Trees would need far
 //! more trials to find where one term takes over from another.
 
-use super::columns::{add_scaled, dot};
-use super::explore::knob;
-use super::rows::Rows;
+use crate::columns::{add_scaled, dot};
+use crate::explore::knob;
+use crate::rows::Rows;
 use basin::{CostFunction, Executor, Gradient, Lbfgsb};
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
@@ -25,12 +25,21 @@ pub struct Law(Vec<Vec<f32>>);
 impl Law {
     /// Terms that differ, so that they can come to explain different things.
     pub fn random(rng: &mut impl Rng, features: usize) -> Self {
-        Self((0..knob("TERMS", TERMS as f64) as usize).map(|_| [-2.0].into_iter().chain((0..features).map(|_| rng.random_range(-0.3..0.3))).collect()).collect())
+        Self(
+            (0..knob("TERMS", TERMS as f64) as usize)
+                .map(|_| [-2.0].into_iter().chain((0..features).map(|_| rng.random_range(-0.3..0.3))).collect())
+                .collect(),
+        )
     }
 
     /// The same, with room for so many features.
     pub fn widened(&self, features: usize) -> Self {
-        Self(self.0.iter().map(|term| term.iter().copied().chain(std::iter::repeat(0.0)).take(1 + features).collect()).collect())
+        Self(
+            self.0
+                .iter()
+                .map(|term| term.iter().copied().chain(std::iter::repeat(0.0)).take(1 + features).collect())
+                .collect(),
+        )
     }
 
     pub fn is_whole(&self, features: usize) -> bool {
@@ -54,7 +63,13 @@ impl Law {
     /// Goes on from here for so many steps. Exponents are drawn towards 0, or with `is_anchored` to where they are. Also returns the cost.
     pub fn fitted(&self, rows: &Rows<'_>, logs: &[Vec<f32>], steps: u64, is_anchored: bool) -> (Self, f64) {
         let start: Vec<_> = self.0.iter().flatten().map(|&power| f64::from(power)).collect();
-        let fitting = Fitting { rows, logs, anchor: is_anchored.then(|| start.clone()), last: RefCell::default(), best: RefCell::new((self.clone(), f64::INFINITY)) };
+        let fitting = Fitting {
+            rows,
+            logs,
+            anchor: is_anchored.then(|| start.clone()),
+            last: RefCell::default(),
+            best: RefCell::new((self.clone(), f64::INFINITY)),
+        };
         // However the solver ends, what counts is the best that it met.
         let _ = Executor::from_start(&fitting, Lbfgsb::new().unbounded(), start).max_iter(steps).run();
         fitting.best.into_inner()
@@ -85,7 +100,12 @@ impl Fitting<'_> {
         let (mut cost, mut gradient) = (f64::from(dot(&pulls, &errors)), Vec::new());
         for mut share in shares {
             share.iter_mut().zip(&pulls).for_each(|(share, pull)| *share *= 2.0 * pull);
-            gradient.extend([share.iter().sum()].into_iter().chain(self.logs.iter().map(|column| dot(column, &share))).map(f64::from));
+            gradient.extend(
+                [share.iter().sum()]
+                    .into_iter()
+                    .chain(self.logs.iter().map(|column| dot(column, &share)))
+                    .map(f64::from),
+            );
         }
         let stiffness = if self.anchor.is_some() { knob("ANCHOR", 0.03) } else { knob("STIFF", STIFFNESS) };
         for place in (0..point.len()).filter(|place| place % width > 0 || self.anchor.is_some()) {

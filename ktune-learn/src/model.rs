@@ -1,13 +1,13 @@
 //! Predicts a configuration's time on any shape. Each algorithm has a few laws, and boosted trees for what their mean misses.
 
-use super::boosting::{Binned, Tree};
-use super::columns::{Columns, add_scaled};
-use super::explore::knob;
-use super::features::Derivation;
-use super::law::Law;
-use super::rows::{Factor, Rows};
-use super::{Family, Times};
-use crate::space::{Config, digits};
+use crate::Config;
+use crate::boosting::{Binned, Tree};
+use crate::columns::{Columns, add_scaled};
+use crate::explore::knob;
+use crate::features::Derivation;
+use crate::law::Law;
+use crate::rows::{Factor, Rows};
+use crate::{Family, Times};
 use ktune_syntax::formula::Formula;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -40,31 +40,47 @@ struct Part {
 
 impl Family {
     fn algorithm_of(&self, config: Config) -> usize {
-        self.algorithm.map_or(0, |place| digits(&self.params, config)[place])
+        self.algorithm.map_or(0, |place| self.digit(config, place))
     }
 }
 
 impl Model {
     /// `times` is by shape. A shape with none is left out.
     pub fn fit(family: &Family, times: &[Times]) -> Self {
-        let (mut rng, rows) = (ChaCha8Rng::seed_from_u64(0), Rows::new(family, times, |_| true, MOST_ROWS_FOR_FEATURES));
+        let (mut rng, rows) =
+            (ChaCha8Rng::seed_from_u64(0), Rows::new(family, times, |_| true, MOST_ROWS_FOR_FEATURES));
         let Derivation { factors, others, law, .. } = Derivation::new(family, &rows, &mut rng);
         let mut model = Self { features: Vec::new(), parts: Vec::new(), factors };
         for formula in others.into_iter().chain(model.factors.iter().map(|factor| factor.0.clone())) {
             model.features.extend(model.features.iter().all(|known| known.0 != formula).then_some(Feature(formula)));
         }
-        let (logs, fresh) = (model.logs(&rows.columns), std::iter::repeat_with(|| Law::random(&mut rng, model.factors.len())));
-        let shared: Vec<_> = [law].into_iter().chain(fresh).take(knob("LAWS", LAWS as f64) as usize).map(|law| law.fitted(&rows, &logs, knob("STEPS", STEPS as f64) as u64, false).0).collect();
-        for algorithm in 0..family.algorithm.map_or(1, |place| family.params[place].values.len()) {
+        let (logs, fresh) =
+            (model.logs(&rows.columns), std::iter::repeat_with(|| Law::random(&mut rng, model.factors.len())));
+        let shared: Vec<_> = [law]
+            .into_iter()
+            .chain(fresh)
+            .take(knob("LAWS", LAWS as f64) as usize)
+            .map(|law| law.fitted(&rows, &logs, knob("STEPS", STEPS as f64) as u64, false).0)
+            .collect();
+        if knob("SHOW", 0.0) > 0.0 {
+            eprintln!("{} {:?}", rows.len(), model.factors.iter().skip(9).map(|f| f.0.to_string()).collect::<Vec<_>>());
+        }
+        for algorithm in 0..family.algorithm.map_or(1, |place| family.params[place].numbers.len()) {
             let rows = Rows::new(family, times, |config| family.algorithm_of(config) == algorithm, MOST_ROWS);
             // Starting from what all algorithms have in common lets a few trials go far.
             let (logs, steps) = (model.logs(&rows.columns), if family.algorithm.is_some() { STEPS / 2 } else { 0 });
-            let mut part = Part { laws: shared.iter().map(|law| law.fitted(&rows, &logs, steps, true).0).collect(), trees: Vec::new() };
-            let binned: Vec<_> = model.features.iter().map(|feature| Binned::new(&rows.columns.of(&feature.0))).collect();
+            let mut part = Part {
+                laws: shared.iter().map(|law| law.fitted(&rows, &logs, steps, true).0).collect(),
+                trees: Vec::new(),
+            };
+            let binned: Vec<_> =
+                model.features.iter().map(|feature| Binned::new(&rows.columns.of(&feature.0))).collect();
             let mut residuals = rows.targets.clone();
             add_scaled(&mut residuals, -1.0, &part.by_laws(&logs, rows.len(), 0.0));
             rows.centre(&mut residuals, knob("CENTRE", 0.7) as f32);
-            part.trees = (0..knob("TREES", TREES as f64) as usize).map(|_| Tree::fit(&binned, &rows.weights, &mut residuals, RATE, &mut rng)).collect();
+            part.trees = (0..knob("TREES", TREES as f64) as usize)
+                .map(|_| Tree::fit(&binned, &rows.weights, &mut residuals, RATE, &mut rng))
+                .collect();
             model.parts.push(part);
         }
         model
@@ -80,12 +96,20 @@ impl Model {
 
     /// Whether it can be used, as one from a file might not.
     pub fn is_whole(&self) -> bool {
-        let is_whole = |part: &Part| part.laws.iter().all(|law| law.is_whole(self.factors.len())) && part.trees.iter().all(|tree| tree.is_whole(self.features.len()));
+        let is_whole = |part: &Part| {
+            part.laws.iter().all(|law| law.is_whole(self.factors.len()))
+                && part.trees.iter().all(|tree| tree.is_whole(self.features.len()))
+        };
         self.parts.iter().all(is_whole)
     }
 
     pub fn scorer<'a>(&'a self, family: &'a Family, configs: &[Config]) -> Scorer<'a> {
-        Scorer { model: self, algorithms: configs.iter().map(|&config| family.algorithm_of(config)).collect(), columns: Columns::new(family, configs), hope: 0.0 }
+        Scorer {
+            model: self,
+            algorithms: configs.iter().map(|&config| family.algorithm_of(config)).collect(),
+            columns: Columns::new(family, configs),
+            hope: 0.0,
+        }
     }
 }
 
@@ -112,7 +136,7 @@ pub struct Scorer<'a> {
 
 impl Scorer<'_> {
     /// The logarithm of each one's time, less some constant. It is infinite for one that is not `wanted`, by its place.
-    pub fn scores(&self, key: &[i64], wanted: impl Fn(usize) -> bool) -> Vec<f32> {
+    pub fn scores(&self, key: &[i64], wanted: &dyn Fn(usize) -> bool) -> Vec<f32> {
         let mut scores = vec![f32::INFINITY; self.algorithms.len()];
         for (algorithm, part) in self.model.parts.iter().enumerate() {
             let places: Vec<_> =
@@ -120,7 +144,8 @@ impl Scorer<'_> {
             let mut columns = self.columns.only(&places);
             columns.set_keys(&[key]);
             let features: Vec<_> = self.model.features().map(|feature| columns.of(feature)).collect();
-            let (mut sums, mut room) = (part.by_laws(&self.model.logs(&columns), places.len(), self.hope), vec![0; places.len()]);
+            let (mut sums, mut room) =
+                (part.by_laws(&self.model.logs(&columns), places.len(), self.hope), vec![0; places.len()]);
             part.trees.iter().for_each(|tree| tree.add_to(&mut sums, &features, &mut room));
             places.into_iter().zip(sums).for_each(|(place, sum)| scores[place] = sum);
         }
@@ -128,8 +153,8 @@ impl Scorer<'_> {
     }
 
     /// The share of the best one's speed that each loses. `None` for one that is not `wanted`.
-    pub fn losses(&self, key: &[i64], wanted: impl Fn(usize) -> bool) -> Vec<Option<f64>> {
-        let scores = self.scores(key, &wanted);
+    pub fn losses(&self, key: &[i64], wanted: &dyn Fn(usize) -> bool) -> Vec<Option<f64>> {
+        let scores = self.scores(key, wanted);
         let least = scores.iter().copied().fold(f32::MAX, f32::min);
         scores
             .iter()
@@ -151,7 +176,7 @@ pub fn lowest(scores: &[f32], most: usize) -> Vec<usize> {
     places
 }
 
-pub(super) mod as_text {
+pub(crate) mod as_text {
     use super::Formula;
     use serde::{Deserialize, Deserializer, Serializer, de::Error};
 

@@ -1,0 +1,79 @@
+//! What some configurations would lose on the shapes that calls may bring: the tuned ones, and many imagined around them.
+
+use crate::Config;
+use crate::explore::knob;
+use crate::{Family, Model, Times, distance, fastest};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
+
+/// The weight of the tuned shapes together, where that of the imagined ones is 1.
+const REAL_WEIGHT: f64 = 0.15;
+
+pub struct Sample {
+    pub key: Vec<i64>,
+    pub weight: f64,
+    /// The share of the best one's speed that each configuration loses. `None` where it is not valid.
+    pub losses: Vec<Option<f64>>,
+}
+
+impl Sample {
+    /// Of the first valid one in `ranking`.
+    pub fn loss(&self, ranking: &[usize]) -> f64 {
+        ranking.iter().find_map(|&member| self.losses[member]).unwrap_or(1.0)
+    }
+}
+
+/// `times` is by shape, and a shape with none is left out.
+pub fn samples(family: &Family, times: &[Times], model: &Model, configs: &[Config], imagined: usize) -> Vec<Sample> {
+    let known: Vec<_> = family.shapes.iter().zip(times).filter(|(_, times)| !times.is_empty()).collect();
+    let (mut rng, scorer) = (ChaCha8Rng::seed_from_u64(0), model.scorer(family, configs));
+    let total = known.iter().map(|(shape, _)| shape.weight).sum::<f64>() + f64::MIN_POSITIVE;
+    let mut samples = Vec::new();
+    for (shape, times) in &known {
+        let (mut losses, best) = (
+            scorer.losses(&shape.key, &|place| shape.allows(configs[place])),
+            fastest(times).map_or(0.0, |(_, time)| time),
+        );
+        for (loss, config) in losses.iter_mut().zip(configs) {
+            *loss = times.get(config).map_or(*loss, |time| time.map(|time| 1.0 - best / time));
+        }
+        samples.push(Sample {
+            key: shape.key.clone(),
+            weight: knob("REAL", REAL_WEIGHT) * shape.weight / total,
+            losses,
+        });
+    }
+
+    let nearest = |key: &[i64], least: f64| {
+        let apart =
+            known.iter().map(|(shape, _)| (distance(key, &shape.key), *shape)).filter(|(apart, _)| *apart >= least);
+        apart.min_by(|a, b| a.0.total_cmp(&b.0))
+    };
+    let mut gaps: Vec<_> =
+        known.iter().take(100).filter_map(|(shape, _)| Some(nearest(&shape.key, f64::MIN_POSITIVE)?.0)).collect();
+    gaps.sort_by(f64::total_cmp);
+    let reach = knob("REACH", 1.0) * gaps.get(gaps.len() / 2).unwrap_or(&0.0) / family.key.len() as f64;
+    let range = |axis: usize| {
+        known.iter().fold((i64::MAX, i64::MIN), |(least, most), (shape, _)| {
+            (least.min(shape.key[axis]), most.max(shape.key[axis]))
+        })
+    };
+    let ranges: Vec<_> = (0..family.key.len()).map(range).collect();
+    for _ in 0..imagined {
+        let Ok((source, _)) = known.choose_weighted(&mut rng, |(shape, _)| shape.weight) else { break };
+        let moved = |(&size, &(least, most)): (&i64, &(i64, i64))| {
+            ((size as f64 * (reach * rng.sample::<f64, _>(StandardNormal)).exp()).round() as i64).clamp(least, most)
+        };
+        let key: Vec<_> = source.key.iter().zip(&ranges).map(moved).collect();
+        // `require` cannot be asked here, so the nearest shape answers for it.
+        let like = nearest(&key, 0.0).map_or(*source, |(_, shape)| shape);
+        samples.push(Sample {
+            weight: 1.0 / imagined as f64,
+            losses: scorer.losses(&key, &|place| like.allows(configs[place])),
+            key,
+        });
+    }
+    samples
+}

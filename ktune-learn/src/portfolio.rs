@@ -1,0 +1,76 @@
+//! Chooses the few configurations that together lose least.
+
+use crate::Config;
+use crate::explore::knob;
+use crate::outlook::{Sample, samples};
+use crate::{Family, Model, Times, failures};
+use std::collections::BTreeSet;
+
+/// A further member must save this share of the mean speed.
+const WORTH_A_MEMBER: f64 = 0.001;
+/// Of each shape, so many of the fastest are candidates.
+const CANDIDATES_PER_SHAPE: usize = 8;
+const MOST_CANDIDATES: usize = 1000;
+const IMAGINED_SHAPES: usize = 400;
+
+#[derive(Clone)]
+pub struct Portfolio {
+    pub members: Vec<Config>,
+    /// The best on its own, unless all failed.
+    pub single: Option<Config>,
+}
+
+impl Portfolio {
+    pub fn choose(family: &Family, times: &[Times], model: &Model, most: usize) -> Self {
+        let failed = failures(times);
+        let leaders = |times: &Times| {
+            let sound = times.iter().filter(|(config, _)| failed.binary_search(config).is_err());
+            let mut timed: Vec<_> = sound.filter_map(|(&config, time)| Some(((*time)?, config))).collect();
+            timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+            timed
+                .into_iter()
+                .take(CANDIDATES_PER_SHAPE.min(MOST_CANDIDATES.div_ceil(family.shapes.len())))
+                .map(|(_, config)| config)
+        };
+        let candidates = Vec::from_iter(times.iter().flat_map(leaders).collect::<BTreeSet<_>>());
+        let samples = samples(family, times, model, &candidates, IMAGINED_SHAPES);
+        // The candidate that saves most beside `others`, and what they then lose.
+        let best_with = |others: &[usize]| {
+            let least = |sample: &Sample| others.iter().filter_map(|&other| sample.losses[other]).fold(1.0, f64::min);
+            let so_far: Vec<_> = samples.iter().map(least).collect();
+            let lost = |member: usize| -> f64 {
+                samples
+                    .iter()
+                    .zip(&so_far)
+                    .map(|(sample, least)| sample.weight * sample.losses[member].unwrap_or(1.0).min(*least))
+                    .sum()
+            };
+            (0..candidates.len()).map(|member| (lost(member), member)).min_by(|a, b| a.0.total_cmp(&b.0))
+        };
+        let (mut members, mut loss) = (Vec::new(), f64::INFINITY);
+        while let Some((lower, member)) = best_with(&members)
+            .filter(|(lower, _)| members.len() < most && loss - lower > knob("WORTH", WORTH_A_MEMBER))
+        {
+            members.push(member);
+            loss = lower;
+            // An early member was a compromise, which later ones may have made needless.
+            for place in 0..members.len() - 1 {
+                let others = [&members[..place], &members[place + 1..]].concat();
+                (loss, members[place]) = best_with(&others).unwrap_or((loss, members[place]));
+            }
+        }
+        Self {
+            members: members.into_iter().map(|member| candidates[member]).collect(),
+            single: best_with(&[]).map(|(_, member)| candidates[member]),
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Config> {
+        self.members.iter().copied().chain(self.single)
+    }
+
+    pub fn strike(&mut self, failed: &[Config]) {
+        self.members.retain(|member| !failed.contains(member));
+        self.single.take_if(|single| failed.contains(single));
+    }
+}

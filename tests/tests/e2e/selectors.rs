@@ -8,12 +8,13 @@ use std::collections::BTreeSet;
 const JOB: &str = r#"
 params = { V = [1, 2, 4, 8, 16, 32, 64], W = [1, 4, 16] }
 cases = { m = [1], n = [1] }
-argument = [{ name = "y", type = "int", size = 1 }, { name = "m", type = "int", value = "m" }, { name = "n", type = "int", value = "n" }]
+argument = [{ name = "y", type = "int", size = 1 }, { name = "m", type = "int", value = "m" }, { name = "n", type = "int", value = "n" },
+    { name = "v", type = "int", value = "V" }, { name = "w", type = "int", value = "W" }]
 [kernel]
 language = "c"
 entry = "tile"
 returns_time = true
-source = "double tile(int *y, int m, int n) { *y = 1 + (V == 64 && m == 8); return 20 + 1.0 * m / V + 4 * V + 1.0 * n / W + 16 * W; }"
+source = "double tile(int *y, int m, int n, int v, int w) { *y = 1 + (v == 64 && m == 8); return 20 + 1.0 * m / v + 4 * v + 1.0 * n / w + 16 * w; }"
 "#;
 
 const SITE: &str = r#"
@@ -70,7 +71,7 @@ fn a_learned_selector_ships_as_plain_rust_and_is_explained() {
 
     let before = project.committed();
     assert_eq!(tune("").measured_and_cached().0, 0);
-    tune("--fresh --seed 5");
+    tune("--fresh");
     assert!(project.committed() == before);
     let single = tune("--portfolio 1").events("selector").remove(0);
     assert_eq!((&single["rule"], single["portfolio"].as_array().unwrap().len()), (&json!("single"), 1));

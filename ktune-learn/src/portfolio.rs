@@ -68,9 +68,4 @@ impl Portfolio {
     pub fn all(&self) -> impl Iterator<Item = Config> {
         self.members.iter().copied().chain(self.single)
     }
-
-    pub fn strike(&mut self, failed: &[Config]) {
-        self.members.retain(|member| !failed.contains(member));
-        self.single.take_if(|single| failed.contains(single));
-    }
 }

@@ -8,7 +8,7 @@ use crate::select::statistics::quantile;
 use crate::space::Config;
 use crate::store::Selector;
 use crate::ui::{count, did_you_mean};
-use ktune_learn::{self as learn, Chooser, Effort, Family, Shape, Times, Trials};
+use ktune_learn::{self as learn, Chooser, Effort, Family, Model, Portfolio, Shape, Times, Trials};
 use ktune_learn::{Loss, Rule};
 use ktune_syntax::formula::{Formula, LIMITS};
 use std::collections::{BTreeMap, BTreeSet};
@@ -172,9 +172,17 @@ impl Tuning<'_, '_> {
                 if timed[shape][&decision.winner].is_some() { decision } else { self.decide(problems)? },
             ));
         }
-        let times: Vec<_> = shapes.iter().map(|problems| self.times(problems)).collect();
-        let failed = learn::failures(&times);
-        portfolio.strike(&failed);
+        let (times, failed) = loop {
+            let times: Vec<_> = shapes.iter().map(|problems| self.times(problems)).collect();
+            let failed = learn::failures(&times);
+            if !portfolio.all().any(|member| failed.contains(&member)) {
+                break (times, failed);
+            }
+            // Others take the places of members that failed on some shape.
+            portfolio = Portfolio::choose(&family, &times, &Model::fit(&family, &times), effort.most_members);
+            let new: Vec<_> = portfolio.all().filter(|&member| checked.insert(member)).collect();
+            self.check_on_other_keys(&decided, &new)?;
+        };
 
         let winners: BTreeSet<_> = decided.iter().map(|(_, decision)| decision.winner).collect();
         let may_ship = |rule| match rule {

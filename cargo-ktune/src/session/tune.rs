@@ -192,13 +192,18 @@ impl<'s, 'a> Tuning<'s, 'a> {
     /// Checks each of a family's winners on the cases of its other keys, and returns them.
     pub fn cross_check(&mut self, decided: &[Decided]) -> Result<BTreeSet<Config>> {
         let winners: BTreeSet<_> = decided.iter().map(|(_, decision)| decision.winner).collect();
+        self.check_on_other_keys(decided, &Vec::from_iter(winners.iter().copied())).map(|()| winners)
+    }
+
+    /// On each key that it has not won.
+    pub fn check_on_other_keys(&mut self, decided: &[Decided], configs: &[Config]) -> Result {
         for (problems, decision) in decided {
-            let others: Vec<_> = winners.iter().copied().filter(|&winner| winner != decision.winner).collect();
+            let others: Vec<_> = configs.iter().copied().filter(|&config| config != decision.winner).collect();
             problems
                 .iter()
                 .try_for_each(|&index| self.in_finals(&[index], |finals| finals.admit(&others).map(drop)))?;
         }
-        Ok(winners)
+        Ok(())
     }
 
     pub fn every_candidate_failed(&self, problems: &[usize]) -> Error {

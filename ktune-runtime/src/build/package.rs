@@ -74,7 +74,8 @@ fn scan_folder(folder: &Path, is_root: bool, found: &mut Vec<(String, Tunable)>)
         let path = entry.path();
         let is_rust = if entry.file_type()?.is_dir() {
             let is_foreign = ["Cargo.toml", "CACHEDIR.TAG"].iter().any(|file| path.join(file).exists());
-            !is_foreign && !(is_root && path.ends_with("target")) && scan_folder(&path, false, found).unwrap_or(false)
+            let is_skipped = is_foreign || (is_root && path.ends_with("target"));
+            !is_skipped && scan_folder(&path, false, found).unwrap_or(false)
         } else if path.extension().is_some_and(|extension| extension == "rs") {
             // What does not parse is the compiler's to report.
             let text = read_text(&path).unwrap_or_default();

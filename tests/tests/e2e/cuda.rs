@@ -179,12 +179,24 @@ fn every_cuda_kernel_in_the_repository_compiles_to_a_cubin() {
         syn::visit::visit_file(&mut sites, &syn::parse_file(&std::fs::read_to_string(&file).unwrap()).unwrap());
         for (site, kernel) in sites.0.iter().flat_map(|site| site.kernels.iter().map(move |kernel| (site, kernel))) {
             let path = kernel.path.value();
-            for place in (0..2).filter(|_| path.ends_with(".cu")) {
-                let untuned = site
-                    .defines
+            // These serve both backends, from packages that lie beside their source.
+            let is_portable = path.starts_with("../kernels");
+            let (root, places) = (
+                if is_portable { file.parent().unwrap() } else { root },
+                if site.shape_defines.is_empty() { 2 } else { 4 },
+            );
+            for place in (0..places).filter(|_| is_portable || path.ends_with(".cu")) {
+                let untuned = site.defines.iter().chain(site.shape_defines.iter().map(|(define, _)| define));
+                let untuned = untuned.map(|define| {
+                    (
+                        define.name(),
+                        if ["T", "ELEMENT"].contains(&define.name().as_str()) { "float" } else { "3" }.to_owned(),
+                    )
+                });
+                let tuned = site
+                    .params
                     .iter()
-                    .map(|define| (define.name(), if define.name() == "FILTER" { "3" } else { "float" }.to_owned()));
-                let tuned = site.params.iter().map(|param| (param.name(), param.values[place].to_string()));
+                    .map(|param| (param.name(), param.values[place % param.values.len()].to_string()));
                 let KernelSource { text: source, options, .. } =
                     KernelSource::read(root, &path, &kernel.options).unwrap();
                 let unit = Unit {
@@ -196,7 +208,7 @@ fn every_cuda_kernel_in_the_repository_compiles_to_a_cubin() {
                     tool: None,
                 };
                 assert!(compile(&unit).unwrap().windows(5).any(|bytes| bytes == b"\0\x7fELF"), "{path}");
-                compiled.insert(root.join(&path));
+                compiled.extend((!is_portable).then(|| root.join(&path)));
             }
         }
     }

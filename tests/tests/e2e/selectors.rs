@@ -71,8 +71,11 @@ fn a_learned_selector_ships_as_plain_rust_and_is_explained() {
 
     let before = project.committed();
     assert_eq!(tune("").measured_and_cached().0, 0);
-    tune("--fresh");
     assert!(project.committed() == before);
+    let stored = || project.read("ktune/tile.toml").split_once("[[device.selector]]").unwrap().1.to_owned();
+    let before = stored();
+    tune("--fresh --seed 5");
+    assert_eq!(stored(), before);
     let single = tune("--portfolio 1").events("selector").remove(0);
     assert_eq!((&single["rule"], single["portfolio"].as_array().unwrap().len()), (&json!("single"), 1));
 }

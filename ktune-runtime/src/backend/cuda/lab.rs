@@ -165,7 +165,8 @@ impl Lab for Stream {
     fn write(&self, from: &[u8], to: Region) -> Result {
         self.finish()?;
         // SAFETY: a region names live memory, and callers write no more than its length.
-        Ok(unsafe { raw::memcpy_htod_sync(address(to), from)? })
+        unsafe { raw::memcpy_htod_sync(address(to), from)? };
+        Ok(())
     }
 
     fn copy(&self, from: Region, to: Region) -> Result {

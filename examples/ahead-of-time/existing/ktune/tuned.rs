@@ -23,6 +23,23 @@ pub const SITES: &[Site] = &[
             },
         ],
     },
+    Site {
+        name: "negate",
+        devices: &[
+            Device {
+                backend: "cuda",
+                name: "NVIDIA H100 80GB HBM3",
+                architecture: "sm_90",
+                vendor: "NVIDIA",
+                winners: &[
+                    Winner { defines: &[], key: &[], general: true, config: &[("BLOCK", Int(256)), ("TILE", Int(4))] },
+                ],
+                failed: &[],
+                selectors: &[],
+                tables: &[],
+            },
+        ],
+    },
 ];
 
 pub struct Site {

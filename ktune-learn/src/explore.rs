@@ -1,7 +1,7 @@
 //! Finds good configurations for many shapes with few trials.
 //!
-//! A few shapes that lie far apart are searched. Each other one gets its neighbours' winners and what a model of all
-//! trials so far expects most of. Then a portfolio is chosen, and timed on every shape.
+//! A few shapes that lie far apart are searched. Each other one gets what a model of all trials so far expects
+//! most of. Then a portfolio is chosen, and each member is timed wherever it might win.
 
 use crate::Config;
 use crate::model::{Model, lowest};
@@ -9,6 +9,12 @@ use crate::{Family, Portfolio, Times, distance, failures, fastest};
 
 /// Trials in the first search, where the command line sets no budget.
 const USUAL_EVALUATIONS: usize = 48;
+const USUAL_SEARCHES: usize = 3;
+/// Each of the two passes over the shapes tries this many times fewer on each.
+const SHARE_OF_A_PASS: usize = 16;
+/// A member that the model expects to lose more than this share on a shape is not timed there.
+const HOPELESS: f64 = 0.1;
+const GROWTH_BETWEEN_FITS: f64 = 1.06;
 /// A space no larger than this is tried in full on every shape.
 const SMALL: usize = 16;
 /// At most so many of a shape's configurations are scored.
@@ -42,7 +48,7 @@ struct Exploration<'a, E> {
 
 pub fn explore<E>(family: &Family, trials: &mut dyn Trials<E>, effort: Effort) -> Result<Portfolio, E> {
     let (order, first) = (spread_out(family), effort.evaluations.unwrap_or(USUAL_EVALUATIONS));
-    let searches = effort.searches.unwrap_or(knob("SEARCHES", 3.0) as usize);
+    let searches = effort.searches.unwrap_or(USUAL_SEARCHES);
     let mut all = Exploration { family, trials, times: vec![Times::new(); order.len()], model: None };
     for (turn, &shape) in order.iter().enumerate() {
         let valid = &family.shapes[shape].valid;
@@ -53,13 +59,13 @@ pub fn explore<E>(family: &Family, trials: &mut dyn Trials<E>, effort: Effort) -
             _ if turn < searches => all.trials.search(shape, Some(first.min(valid.len().div_ceil(2)).div_ceil(2)))?,
             _ => {
                 all.try_out(shape, &valid[..1])?;
-                all.try_promising(shape, first.div_ceil(knob("FIRST", 16.0) as usize))?;
+                all.try_promising(shape, first.div_ceil(SHARE_OF_A_PASS))?;
             }
         }
         all.times[shape] = all.trials.times(shape);
     }
     for &shape in &order {
-        all.try_promising(shape, first.div_ceil(knob("SECOND", 16.0) as usize))?;
+        all.try_promising(shape, first.div_ceil(SHARE_OF_A_PASS))?;
     }
     let model = Model::fit(family, &all.times);
     let portfolio = Portfolio::choose(family, &all.times, &model, effort.most_members);
@@ -67,20 +73,11 @@ pub fn explore<E>(family: &Family, trials: &mut dyn Trials<E>, effort: Effort) -
     for &shape in &order {
         let losses =
             scorer.losses(&family.shapes[shape].key, &|member| family.shapes[shape].allows(portfolio.members[member]));
-        let hopeful = portfolio
-            .members
-            .iter()
-            .zip(losses)
-            .filter(|(_, loss)| loss.is_some_and(|loss| loss <= knob("HOPELESS", 0.1)));
+        let hopeful =
+            portfolio.members.iter().zip(losses).filter(|(_, loss)| loss.is_some_and(|loss| loss <= HOPELESS));
         all.try_out(shape, &Vec::from_iter(hopeful.map(|(&member, _)| member)))?;
     }
     Ok(portfolio)
-}
-
-pub fn knob(name: &str, usual: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> =
-        std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect());
-    ALL.iter().find(|(k, _)| k == name).map_or(usual, |(_, v)| *v)
 }
 
 impl<E> Exploration<'_, E> {
@@ -110,10 +107,10 @@ impl<E> Exploration<'_, E> {
         }
         // Fitting again is worth its time only once there is more to learn from.
         let known: usize = self.times.iter().map(Times::len).sum();
-        self.model.take_if(|(_, then)| known as f64 > knob("REFIT", 1.06) * *then as f64);
+        self.model.take_if(|(_, then)| known as f64 > GROWTH_BETWEEN_FITS * *then as f64);
         let (model, _) = self.model.get_or_insert_with(|| (Model::fit(self.family, &self.times), known));
         let mut scorer = model.scorer(self.family, &candidates);
-        scorer.hope = knob("HOPE", 1.0) as f32;
+        scorer.hope = 1.0;
         let best = lowest(&scorer.scores(&own.key, &|_| true), count);
         self.try_out(shape, &Vec::from_iter(best.into_iter().map(|place| candidates[place])))
     }

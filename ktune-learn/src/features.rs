@@ -4,7 +4,6 @@
 
 use crate::Family;
 use crate::columns::{add_scaled, dot};
-use crate::explore::knob;
 use crate::law::Law;
 use crate::rows::{Factor, Rows};
 use ktune_syntax::formula::Formula;
@@ -12,8 +11,10 @@ use ktune_syntax::formula::Operation::{Ceil, Divide, Multiply};
 use rand::Rng;
 
 /// So many of the likeliest features get a fit of so many steps.
-const PROOFS: usize = 3;
+const PROOFS: usize = 5;
 const STEPS: u64 = 25;
+/// A feature must bring the cost of a fit below this share.
+const WORTH_A_FEATURE: f64 = 0.93;
 /// With more parameters than this, tiles are products of two at most.
 const MOST_FOR_TRIPLES: usize = 10;
 const MOST_KEYS: usize = 6;
@@ -150,14 +151,9 @@ impl<'a> Derivation<'a> {
             let logs = [&self.logs[..], &[factor.logs(&rows.columns)]].concat();
             (self.law.widened(logs.len()).fitted(rows, &logs, STEPS, false), logs, place, factor)
         };
-        let best = guesses
-            .into_iter()
-            .take(knob("PROOFS", PROOFS as f64) as usize)
-            .map(prove)
-            .min_by(|a, b| a.0.1.total_cmp(&b.0.1));
+        let best = guesses.into_iter().take(PROOFS).map(prove).min_by(|a, b| a.0.1.total_cmp(&b.0.1));
         (self.law, self.cost) = self.law.fitted(rows, &self.logs, STEPS, false);
-        let ((law, cost), logs, place, factor) =
-            best.filter(|((_, cost), ..)| *cost < knob("GAIN", 0.95) * self.cost)?;
+        let ((law, cost), logs, place, factor) = best.filter(|((_, cost), ..)| *cost < WORTH_A_FEATURE * self.cost)?;
         (self.law, self.cost, self.logs) = (law, cost, logs);
         self.factors.push(factor);
         Some(place)

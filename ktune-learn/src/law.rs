@@ -4,7 +4,6 @@
 //! more trials to find where one term takes over from another.
 
 use crate::columns::{add_scaled, dot};
-use crate::explore::knob;
 use crate::rows::Rows;
 use basin::{CostFunction, Executor, Gradient, Lbfgsb};
 use rand::{Rng, RngExt};
@@ -14,9 +13,9 @@ use std::convert::Infallible;
 
 const TERMS: usize = 6;
 /// What an exponent is charged for straying from its anchor, beside the squared errors.
-const STIFFNESS: f64 = 0.01;
+const STIFFNESS: f64 = 0.03;
 /// This much of an error that a whole shape shares is forgiven: it may have been timed at a bad moment.
-const FORGIVEN: f32 = 0.7;
+pub const FORGIVEN: f32 = 0.7;
 
 /// For each term, the logarithm of its factor and then its exponents.
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,7 +25,7 @@ impl Law {
     /// Terms that differ, so that they can come to explain different things.
     pub fn random(rng: &mut impl Rng, features: usize) -> Self {
         Self(
-            (0..knob("TERMS", TERMS as f64) as usize)
+            (0..TERMS)
                 .map(|_| [-2.0].into_iter().chain((0..features).map(|_| rng.random_range(-0.3..0.3))).collect())
                 .collect(),
         )
@@ -95,7 +94,7 @@ impl Fitting<'_> {
         let (mut errors, shares) = law.predict(self.logs, self.rows.len());
         add_scaled(&mut errors, -1.0, &self.rows.targets);
         let mut pulls = errors.clone();
-        self.rows.centre(&mut pulls, knob("FORGIVEN", FORGIVEN.into()) as f32);
+        self.rows.centre(&mut pulls, FORGIVEN);
         pulls.iter_mut().zip(&self.rows.weights).for_each(|(pull, weight)| *pull *= weight);
         let (mut cost, mut gradient) = (f64::from(dot(&pulls, &errors)), Vec::new());
         for mut share in shares {
@@ -107,11 +106,10 @@ impl Fitting<'_> {
                     .map(f64::from),
             );
         }
-        let stiffness = if self.anchor.is_some() { knob("ANCHOR", 0.03) } else { knob("STIFF", STIFFNESS) };
         for place in (0..point.len()).filter(|place| place % width > 0 || self.anchor.is_some()) {
             let strain = point[place] - self.anchor.as_ref().map_or(0.0, |anchor| anchor[place]);
-            cost += stiffness * strain * strain;
-            gradient[place] += 2.0 * stiffness * strain;
+            cost += STIFFNESS * strain * strain;
+            gradient[place] += 2.0 * STIFFNESS * strain;
         }
         if cost < self.best.borrow().1 {
             self.best.replace((law, cost));

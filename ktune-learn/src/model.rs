@@ -3,9 +3,8 @@
 use crate::Config;
 use crate::boosting::{Binned, Tree};
 use crate::columns::{Columns, add_scaled};
-use crate::explore::knob;
 use crate::features::Derivation;
-use crate::law::Law;
+use crate::law::{FORGIVEN, Law};
 use crate::rows::{Factor, Rows};
 use crate::{Family, Times};
 use ktune_syntax::formula::Formula;
@@ -56,15 +55,8 @@ impl Model {
         }
         let (logs, fresh) =
             (model.logs(&rows.columns), std::iter::repeat_with(|| Law::random(&mut rng, model.factors.len())));
-        let shared: Vec<_> = [law]
-            .into_iter()
-            .chain(fresh)
-            .take(knob("LAWS", LAWS as f64) as usize)
-            .map(|law| law.fitted(&rows, &logs, knob("STEPS", STEPS as f64) as u64, false).0)
-            .collect();
-        if knob("SHOW", 0.0) > 0.0 {
-            eprintln!("{} {:?}", rows.len(), model.factors.iter().skip(9).map(|f| f.0.to_string()).collect::<Vec<_>>());
-        }
+        let shared: Vec<_> =
+            [law].into_iter().chain(fresh).take(LAWS).map(|law| law.fitted(&rows, &logs, STEPS, false).0).collect();
         for algorithm in 0..family.algorithm.map_or(1, |place| family.params[place].numbers.len()) {
             let rows = Rows::new(family, times, |config| family.algorithm_of(config) == algorithm, MOST_ROWS);
             // Starting from what all algorithms have in common lets a few trials go far.
@@ -77,10 +69,9 @@ impl Model {
                 model.features.iter().map(|feature| Binned::new(&rows.columns.of(&feature.0))).collect();
             let mut residuals = rows.targets.clone();
             add_scaled(&mut residuals, -1.0, &part.by_laws(&logs, rows.len(), 0.0));
-            rows.centre(&mut residuals, knob("CENTRE", 0.7) as f32);
-            part.trees = (0..knob("TREES", TREES as f64) as usize)
-                .map(|_| Tree::fit(&binned, &rows.weights, &mut residuals, RATE, &mut rng))
-                .collect();
+            rows.centre(&mut residuals, FORGIVEN);
+            part.trees =
+                (0..TREES).map(|_| Tree::fit(&binned, &rows.weights, &mut residuals, RATE, &mut rng)).collect();
             model.parts.push(part);
         }
         model

@@ -1,7 +1,6 @@
 //! What some configurations would lose on the shapes that calls may bring: the tuned ones, and many imagined around them.
 
 use crate::Config;
-use crate::explore::knob;
 use crate::{Family, Model, Times, distance, fastest};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -39,11 +38,7 @@ pub fn samples(family: &Family, times: &[Times], model: &Model, configs: &[Confi
         for (loss, config) in losses.iter_mut().zip(configs) {
             *loss = times.get(config).map_or(*loss, |time| time.map(|time| 1.0 - best / time));
         }
-        samples.push(Sample {
-            key: shape.key.clone(),
-            weight: knob("REAL", REAL_WEIGHT) * shape.weight / total,
-            losses,
-        });
+        samples.push(Sample { key: shape.key.clone(), weight: REAL_WEIGHT * shape.weight / total, losses });
     }
 
     let nearest = |key: &[i64], least: f64| {
@@ -54,7 +49,7 @@ pub fn samples(family: &Family, times: &[Times], model: &Model, configs: &[Confi
     let mut gaps: Vec<_> =
         known.iter().take(100).filter_map(|(shape, _)| Some(nearest(&shape.key, f64::MIN_POSITIVE)?.0)).collect();
     gaps.sort_by(f64::total_cmp);
-    let reach = knob("REACH", 1.0) * gaps.get(gaps.len() / 2).unwrap_or(&0.0) / family.key.len() as f64;
+    let reach = gaps.get(gaps.len() / 2).unwrap_or(&0.0) / family.key.len() as f64;
     let range = |axis: usize| {
         known.iter().fold((i64::MAX, i64::MIN), |(least, most), (shape, _)| {
             (least.min(shape.key[axis]), most.max(shape.key[axis]))

@@ -1,7 +1,6 @@
 //! Chooses the few configurations that together lose least.
 
 use crate::Config;
-use crate::explore::knob;
 use crate::outlook::{Sample, samples};
 use crate::{Family, Model, Times, failures};
 use std::collections::BTreeSet;
@@ -48,8 +47,8 @@ impl Portfolio {
             (0..candidates.len()).map(|member| (lost(member), member)).min_by(|a, b| a.0.total_cmp(&b.0))
         };
         let (mut members, mut loss) = (Vec::new(), f64::INFINITY);
-        while let Some((lower, member)) = best_with(&members)
-            .filter(|(lower, _)| members.len() < most && loss - lower > knob("WORTH", WORTH_A_MEMBER))
+        while let Some((lower, member)) =
+            best_with(&members).filter(|(lower, _)| members.len() < most && loss - lower > WORTH_A_MEMBER)
         {
             members.push(member);
             loss = lower;

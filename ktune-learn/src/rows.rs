@@ -2,7 +2,6 @@
 
 use crate::Config;
 use crate::columns::Columns;
-use crate::explore::knob;
 use crate::{Family, Times, fastest};
 use ktune_syntax::formula::Formula;
 use rand::SeedableRng;
@@ -58,7 +57,7 @@ impl<'a> Rows<'a> {
             columns,
             shapes: kept.iter().map(|trial| trial.0).collect(),
             targets: kept.iter().map(|trial| (trial.2.ln() - usual) as f32).collect(),
-            weights: kept.iter().map(|trial| speed(trial).powf(knob("WEIGHT", 1.0)) as f32).collect(),
+            weights: kept.iter().map(|trial| speed(trial) as f32).collect(),
         }
     }
 

@@ -1,7 +1,6 @@
 //! Grows the decision tree that ships: the one that loses least speed, by the model, on many shapes around the tuned ones.
 
 use crate::Config;
-use crate::explore::knob;
 use crate::outlook::{Sample, samples};
 use crate::{Chooser, Family, Model, Times};
 use ktune_syntax::formula::Formula;
@@ -38,17 +37,16 @@ struct Grower {
     samples: Vec<Sample>,
     /// Each with its value on every sample.
     tests: Vec<(Formula, Vec<f64>)>,
-    worth: f64,
 }
 
 pub fn grow(family: &Family, times: &[Times], model: &Model, members: &[Config]) -> Chooser {
-    let samples = samples(family, times, model, members, knob("IMAGINED", IMAGINED_SHAPES as f64) as usize);
+    let samples = samples(family, times, model, members, IMAGINED_SHAPES);
     let with_values = |formula: Formula| {
         let values = samples.iter().map(|sample| formula.value(&family.named(&sample.key))).collect();
         (formula, values)
     };
     let tests = tests(family, model, members).into_iter().map(with_values).collect();
-    let grower = Grower { tests, samples, worth: knob("TEST", WORTH_A_TEST) };
+    let grower = Grower { tests, samples };
     let (mut tree, mut portfolio) = (grower.grow((0..grower.samples.len()).collect(), 0).0, Vec::new());
     let is_universal = |member: &usize| family.shapes.iter().all(|shape| shape.allows(members[*member]));
     // A ranking ends at the first member that no shape refused, and members that are then not named go.
@@ -95,16 +93,14 @@ impl Grower {
     fn grow(&self, rows: Vec<usize>, depth: usize) -> (Tree, f64) {
         let ranking = rank(&Vec::from_iter(rows.iter().map(|&row| &self.samples[row])));
         let loss: f64 = rows.iter().map(|&row| self.samples[row].weight * self.samples[row].loss(&ranking)).sum();
-        let split = (depth < knob("DEPTH", MOST_DEPTH as f64) as usize && loss > self.worth)
-            .then(|| self.best_split(&rows, &ranking))
-            .flatten();
+        let split = (depth < MOST_DEPTH && loss > WORTH_A_TEST).then(|| self.best_split(&rows, &ranking)).flatten();
         let grown = split.map(|(test, bound)| {
             let (formula, values) = &self.tests[test];
             let (below, above) = rows.iter().partition(|&&row| values[row] <= bound);
             let [(first, lost), (second, also_lost)] = [below, above].map(|rows| self.grow(rows, depth + 1));
             (
                 Tree::Split { formula: formula.clone(), bound, branches: Box::new([first, second]) },
-                lost + also_lost + self.worth,
+                lost + also_lost + WORTH_A_TEST,
             )
         });
         grown.filter(|(_, split_loss)| *split_loss < loss).unwrap_or((Tree::Take(ranking), loss))
@@ -133,7 +129,7 @@ impl Grower {
                 }
                 // Tests come simplest first, and a later one must be clearly better.
                 let bar =
-                    if best.is_some_and(|(earlier, _)| earlier != test) { least - self.worth / 4.0 } else { least };
+                    if best.is_some_and(|(earlier, _)| earlier != test) { least - WORTH_A_TEST / 4.0 } else { least };
                 if left + right < bar && pair[1].0 - pair[0].0 > 1e-9 * pair[0].0.abs() {
                     (best, least) = (Some((test, [pair[0].0, pair[1].0])), left + right);
                 }

@@ -268,21 +268,7 @@ impl Table {
                 chooser.as_ref().map_or_else(|| nearest(index, shape), |chooser| vec![chooser.choice(family, shape)])
             }),
             predicted: held_out.loss(|_, shape| best(shape, 1)),
-            best_of_three: held_out.loss(|_, shape| {
-                if std::env::var("WITHIN").is_ok() {
-                    lowest(
-                        &model
-                            .scorer(family, &portfolio.members)
-                            .scores(&shape.key, &|m| shape.allows(portfolio.members[m])),
-                        1,
-                    )
-                    .into_iter()
-                    .map(|m| portfolio.members[m])
-                    .collect()
-                } else {
-                    best(shape, 3)
-                }
-            }),
+            best_of_three: held_out.loss(|_, shape| best(shape, 3)),
             tuned: tuned_loss,
             trials: times.iter().map(Times::len).sum(),
             assessments: all()

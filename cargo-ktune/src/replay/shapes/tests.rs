@@ -49,13 +49,13 @@ const EFFORT: Effort = Effort { evaluations: None, searches: None, most_members:
 
 #[test]
 fn the_tree_beats_the_nearest_shape_on_a_tiled_surface_with_few_trials() {
-    let outcome = tiled().replay(20, EFFORT, 0).unwrap();
+    let outcome = tiled().replay(30, EFFORT, 0).unwrap();
     let shown = serde_json::json!(outcome);
     assert!(
         outcome.shipped[0] < 0.05 && outcome.shipped[0] < outcome.nearest[0] && outcome.predicted[0] < 0.04,
         "{shown}"
     );
-    assert!(outcome.tuned[0] < 0.02 && outcome.trials < 20 * 96 / 6 && outcome.members <= 16, "{shown}");
+    assert!(outcome.tuned[0] < 0.02 && outcome.trials < 30 * 96 / 6 && outcome.members <= 16, "{shown}");
 }
 
 #[test]

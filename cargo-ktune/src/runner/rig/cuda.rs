@@ -53,14 +53,11 @@ impl Rig for Cuda {
         cuda_texture::new(argument, shape)
     }
 
-    fn load(
-        &self,
-        source: &Source,
-        unit: &Unit,
-        artifact: Option<&[u8]>,
-        passed: &[&Argument<'_>],
-    ) -> Result<Rc<dyn Kernel>> {
-        let Some(artifact) = artifact else { return self.load(source, unit, Some(&(self.compile)(unit)?), passed) };
+    fn load(&self, _: &Source, unit: &Unit, artifact: Option<&[u8]>, _: &[&Argument<'_>]) -> Result<Rc<dyn Kernel>> {
+        let artifact = match artifact {
+            Some(artifact) => artifact,
+            None => &(self.compile)(unit)?,
+        };
         let (symbol, image) = split_artifact(artifact)?;
         self.stream.context().bind_to_thread()?;
         // SAFETY: the image is a compiler's whole output, and the handles come from the driver.
@@ -105,7 +102,7 @@ impl Kernel for Module {
     fn launch(&self, launch: &Launch) -> Result {
         let ([x, y, z, width, height, depth, shared], mut values) = launch.for_module()?;
         // SAFETY: the values were checked against the kernel's parameters. What it does with them is a candidate's risk.
-        Ok(unsafe {
+        unsafe {
             raw::launch_kernel(
                 self.function,
                 (x, y, z),
@@ -114,7 +111,8 @@ impl Kernel for Module {
                 self.stream.cu_stream(),
                 &mut values,
             )?
-        })
+        };
+        Ok(())
     }
 
     fn warnings(&self) -> Vec<String> {

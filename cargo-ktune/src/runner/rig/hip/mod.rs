@@ -111,14 +111,11 @@ impl Rig for Hip {
         self.lab.clone()
     }
 
-    fn load(
-        &self,
-        source: &Source,
-        unit: &Unit,
-        artifact: Option<&[u8]>,
-        passed: &[&Argument<'_>],
-    ) -> Result<Rc<dyn Kernel>> {
-        let Some(artifact) = artifact else { return self.load(source, unit, Some(&(self.compile)(unit)?), passed) };
+    fn load(&self, _: &Source, unit: &Unit, artifact: Option<&[u8]>, _: &[&Argument<'_>]) -> Result<Rc<dyn Kernel>> {
+        let artifact = match artifact {
+            Some(artifact) => artifact,
+            None => &(self.compile)(unit)?,
+        };
         let ((symbol, image), hip) = (split_artifact(artifact)?, self.lab.hip);
         let mut module = Module {
             hip,

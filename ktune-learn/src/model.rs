@@ -162,6 +162,7 @@ pub fn lowest(scores: &[f32], most: usize) -> Vec<usize> {
     if most < places.len() {
         places.select_nth_unstable_by(most, order);
         places.truncate(most);
+        places.shrink_to_fit();
     }
     places.sort_by(order);
     places

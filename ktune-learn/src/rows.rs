@@ -9,6 +9,9 @@ use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
+/// How far beyond the trials a law is followed, on a log scale.
+const REACH: f32 = 0.4;
+
 /// Sorted by shape.
 pub struct Rows<'a> {
     pub columns: Columns<'a>,
@@ -19,21 +22,26 @@ pub struct Rows<'a> {
     pub weights: Vec<f32>,
 }
 
-/// A feature of a law, and the usual value of its logarithm.
+/// A feature of a law; and of its logarithm the least, the mean and the most in the trials.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Factor(#[serde(with = "crate::model::as_text")] pub Formula, f32);
+pub struct Factor(#[serde(with = "crate::model::as_text")] pub Formula, [f32; 3]);
+
+/// A flag's 0 counts as about a third of its 1.
+fn log(value: f32) -> f32 {
+    if value > 0.0 && value.is_finite() { value.ln() } else { -1.0 }
+}
 
 impl Factor {
     pub fn new(formula: Formula, rows: &Rows<'_>) -> Self {
-        let unshifted = Self(formula, 0.0);
-        let usual = unshifted.logs(&rows.columns).iter().sum::<f32>() / rows.len().max(1) as f32;
-        Self(unshifted.0, usual)
+        let logs = rows.columns.mapped(&formula, log);
+        let [least, most] = [f32::min, f32::max].map(|pick| logs.iter().copied().reduce(pick).unwrap_or(0.0));
+        Self(formula, [least, logs.iter().sum::<f32>() / logs.len().max(1) as f32, most])
     }
 
-    /// A flag's 0 counts as a third of its 1.
+    /// Little beyond what was seen: far outside it, the slightest error in an exponent would decide.
     pub fn logs(&self, columns: &Columns<'_>) -> Vec<f32> {
-        let log = |value: f32| if value > 0.0 && value.is_finite() { value.ln() } else { -1.0 };
-        columns.mapped(&self.0, |value| log(value) - self.1)
+        let [least, mean, most] = self.1;
+        columns.mapped(&self.0, |value| log(value).max(least - REACH).min(most + REACH) - mean)
     }
 }
 

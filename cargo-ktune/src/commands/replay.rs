@@ -65,7 +65,7 @@ pub fn shapes(args: &ReplayShapesArgs, shell: &Shell) -> Result {
     }
     let effort = Effort { evaluations: args.max_evals.map(usize::from), searches: None, most_members: 16 };
     for outcome in ktune_learn::parallel::map(args.repeats.get(), None, |seed| {
-        table.replay(args.tuned.get(), effort, seed as u64)
+        table.replay(args.tuned.get(), effort, seed as u64, 150)
     })? {
         shell.event(|| json!({"event": "shapes", "outcome": outcome}));
     }

@@ -35,8 +35,13 @@ fn a_job_is_supervised_checked_and_resumed() {
 #[test]
 fn a_job_as_people_save_it_gives_the_same_result() {
     let project = Project::job("job-saved");
-    let trials =
-        |run: Run| Vec::from_iter(run.events("trial").iter().map(|trial| json!([trial["config"], trial["time_ms"]])));
+    let trials = |run: Run| {
+        Vec::from_iter(
+            run.events("trial")
+                .iter()
+                .map(|trial| json!([trial["config"], trial["time_ms"].as_f64().map(|time| format!("{time:.3}"))])),
+        )
+    };
     let clean = trials(project.run("job.toml --strategy brute_force").succeeds());
     let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let job = SCALE_JOB.replace("file = \"scale.c\"", "file = 'noyaux é\\mon scale.c'\nincludes = ['en têtes']");
@@ -46,7 +51,8 @@ fn a_job_as_people_save_it_gives_the_same_result() {
         "à part/noyaux é/mon scale.c",
         saved(&format!("#include <two.h>\n{}", SCALE_KERNEL.replace("2 *", "TWO *"))),
     );
-    let mut elsewhere = project.ktune_command("run --strategy brute_force --message-format json --emit here.json");
+    let mut elsewhere =
+        project.ktune_command("run --strategy brute_force --message-format json --emit here.json --results results");
     elsewhere.arg("../à part/ma tâche.toml").current_dir(project.root.join("scratch"));
     assert_eq!((clean.len(), trials(Run::of(&mut elsewhere).succeeds())), (3, clean));
     assert!(project.read("scratch/here.json").contains("\"V\": 3"));

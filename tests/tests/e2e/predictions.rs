@@ -32,7 +32,7 @@ fn recorded_shapes_get_rows_that_are_verified_and_measured() {
     let rows = std::collections::BTreeSet::from_iter(recorded.lines());
     assert_eq!(rows, ["n,rows,weight", "100,9,3", "7,9,1", "400,4,1", "200,3,1", "4,9,1"].into());
 
-    let predict = |flags: &str| project.json(&format!("predict --shapes seen/pace.csv {flags}")).succeeds();
+    let predict = |flags: &str| project.json(&format!("predict --shapes seen/pace.csv --samples 7 {flags}")).succeeds();
     let counts = |run: &Run| ["predicted", "measured"].map(|mark| run.events("table")[0][mark].clone());
     assert_eq!(counts(&predict("")), [json!(4), json!(0)]);
     assert!(project.read("ktune/pace.toml").contains("\n7 9 0 predicted\n100 9 2 predicted\n200 3 1 predicted\n"));
@@ -45,11 +45,14 @@ fn recorded_shapes_get_rows_that_are_verified_and_measured() {
     project.ktune("verify --only n=..400").succeeds();
     let before = project.committed();
     predict("").says(&["the scores of 4 shapes from an earlier run"]);
-    project.ktune("").succeeds();
+    project.ktune("--samples 7").succeeds();
     assert!(project.committed() == before);
 
     project.write("few.csv", "rows,n\n4,400\n");
-    assert_eq!(counts(&project.json("predict --shapes few.csv --measure 1").succeeds()), [json!(3), json!(1)]);
+    assert_eq!(
+        counts(&project.json("predict --shapes few.csv --samples 7 --measure 1").succeeds()),
+        [json!(3), json!(1)]
+    );
     assert_eq!(counts(&predict("")), [json!(3), json!(1)]);
     assert_eq!(project.run_release("400 4"), "pace: V=2 (tuned on this device)");
     project.ktune("verify").succeeds();
@@ -57,6 +60,6 @@ fn recorded_shapes_get_rows_that_are_verified_and_measured() {
     project.write("few.csv", "n\n400\n");
     project.ktune("predict --shapes few.csv").fails(3, &["few.csv has no column `rows`"]);
     project.replace("src/main.rs", "6400", "6000");
-    project.ktune("").succeeds().says(&["predicted for older source"]);
+    project.ktune("--samples 7").succeeds().says(&["predicted for older source"]);
     project.ktune("check").exits(1).says(&["the table of site `pace`", "predict pace --shapes FILE"]);
 }

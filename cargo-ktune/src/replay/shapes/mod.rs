@@ -18,9 +18,6 @@ use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 use std::sync::Arc;
 
-/// A separate search is followed for so many trials at most.
-const LONGEST_SEARCH: usize = 150;
-
 /// A family, and by shape every configuration's time.
 pub struct Table {
     params: Vec<Param>,
@@ -201,8 +198,8 @@ impl Table {
         [losses.iter().sum::<f64>() / losses.len() as f64, losses.iter().copied().fold(0.0, f64::max)]
     }
 
-    /// `seed` also draws the `count` shapes that are tuned.
-    pub fn replay(&self, count: usize, effort: Effort, seed: u64) -> Result<Outcome> {
+    /// `seed` also draws the `count` shapes that are tuned. A separate search is followed for `longest` trials at most.
+    pub fn replay(&self, count: usize, effort: Effort, seed: u64, longest: usize) -> Result<Outcome> {
         let mut order = Vec::from_iter(0..self.truth.len());
         order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
         let (tuned, held_out) = (self.only(&order[..count]), self.only(&order[count..]));
@@ -246,16 +243,16 @@ impl Table {
         let searches = all().map(|shape| {
             tuned.search(
                 shape,
-                Some(LONGEST_SEARCH.min(family.shapes[shape].valid.len() - 1).max(1)),
+                Some(longest.min(family.shapes[shape].valid.len() - 1).max(1)),
                 Vec::new(),
                 seed + 1000 * shape as u64,
             )
         });
         let searches = searches.collect::<Result<Vec<_>>>()?;
         let first = |shape: usize, length: usize| Vec::from_iter(searches[shape].iter().copied().take(length));
-        let length = (1..LONGEST_SEARCH)
+        let length = (1..longest)
             .find(|&length| tuned.loss(|shape, _| first(shape, length))[0] <= tuned_loss[0])
-            .unwrap_or(LONGEST_SEARCH);
+            .unwrap_or(longest);
         Ok(Outcome {
             rule,
             members: chooser.as_ref().map_or(winners.len(), |chooser| chooser.portfolio.len()),

@@ -49,7 +49,7 @@ const EFFORT: Effort = Effort { evaluations: None, searches: None, most_members:
 
 #[test]
 fn the_tree_beats_the_nearest_shape_on_a_tiled_surface_with_few_trials() {
-    let outcome = tiled().replay(30, EFFORT, 0).unwrap();
+    let outcome = tiled().replay(30, EFFORT, 0, 1).unwrap();
     let shown = serde_json::json!(outcome);
     assert!(
         outcome.shipped[0] < 0.05 && outcome.shipped[0] < outcome.nearest[0] && outcome.predicted[0] < 0.04,
@@ -74,7 +74,7 @@ fn algorithms_with_size_limits_are_each_used_where_they_are_best() {
             [m, n, 2.0, v] if n > 50.0 => Some(m * n * (2.0 + v / 8.0)),
             _ => None,
         });
-    let outcome = table.replay(15, EFFORT, 1).unwrap();
+    let outcome = table.replay(15, EFFORT, 1, 1).unwrap();
     assert!(outcome.shipped[0] < 0.02 && outcome.predicted[0] < 0.02, "{}", serde_json::json!(outcome));
 }
 

@@ -12,11 +12,8 @@ fn main() {
 
 fn tables() {
     let project = Project::empty("bench-tables");
-    let mut files: Vec<_> =
-        repository().join("tests/benches/tables").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "gz"));
-    files.sort();
-    for (file, tuned) in files.iter().flat_map(|file| [(file, 30), (file, 75)]) {
+    for (table, tuned) in [("gemv-h100", 30), ("gemv-h100", 75), ("smm-h100", 30), ("smm-h100", 45)] {
+        let file = repository().join(format!("tests/benches/tables/{table}.jsonl.gz"));
         let mut replay =
             project.ktune_command(&format!("replay-shapes --tuned {tuned} --repeats 10 --message-format json"));
         let outcomes = Run::of(replay.arg(file)).succeeds().events("shapes");
@@ -24,7 +21,7 @@ fn tables() {
             outcomes.iter().filter_map(|event| event["outcome"].pointer(path).and_then(Value::as_f64)).sum::<f64>()
                 / outcomes.len() as f64
         };
-        println!("{}, {tuned} shapes tuned; speed lost, mean / worst:", file.file_name().unwrap().display());
+        println!("{table}, {tuned} shapes tuned; speed lost, mean / worst:");
         for name in ["default", "single", "nearest", "shipped", "predicted", "best_of_three", "tuned"] {
             println!(
                 "  {name}: {:.1}% / {:.0}%",

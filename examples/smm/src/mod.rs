@@ -1,5 +1,6 @@
 //! Batched small matrix products, as block-sparse codes need them for thousands of shapes.
 //!
+//! `cargo ktune predict --package smm-cuda --shapes smm/shapes.csv` tunes 30 shapes, and predicts those in the file.
 //! The program checks some shapes that were never tuned, and times what was chosen for them against the default.
 
 mod product;

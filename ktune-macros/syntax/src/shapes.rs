@@ -170,7 +170,7 @@ impl Sheet {
     }
 }
 
-/// The rows that hold something, but for comments.
+/// The rows that hold something, but for comments. A spreadsheet's `#N/A` is none.
 fn split(text: &str, delimiter: u8) -> Vec<(u64, Vec<String>)> {
     let (mut reader, mut rest) = (ReaderBuilder::new().delimiter(delimiter).build(), text.as_bytes());
     let (mut rows, mut cells, mut cell, mut filled) = (Vec::new(), Vec::<String>::new(), vec![0; text.len() + 1], 0);
@@ -184,7 +184,7 @@ fn split(text: &str, delimiter: u8) -> Vec<(u64, Vec<String>)> {
                 cells.push(String::from_utf8_lossy(&cell[..std::mem::take(&mut filled)]).trim().to_owned());
                 if record_end {
                     let row = std::mem::take(&mut cells);
-                    let is_kept = row.iter().any(|cell| !cell.is_empty()) && !row[0].starts_with('#');
+                    let is_kept = row.iter().any(|cell| !cell.is_empty()) && !row[0].starts_with("# ");
                     rows.extend(is_kept.then_some((line, row)));
                 }
             }
@@ -226,6 +226,7 @@ mod tests {
             ("m,n\n1.05E+06,8\n", "may have lost digits"),
             ("m,n\n1,2.5\n", "`n` is `2.5`, which is not a whole number"),
             ("m,n\n1,1\nTotal,1\n", "row 3: `m` is `Total`"),
+            ("m,n\n1,1\n#N/A,1\n", "row 3: `m` is `#N/A`"),
             ("m,n\n-1,1\n", "outside the range 0 to"),
             ("m,n\n1\n", "row 2: `n` is empty"),
             ("m,n,weight\n1,1,-2\n", "negative"),

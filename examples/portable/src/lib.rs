@@ -48,6 +48,11 @@ pub mod cuda {
         Ok(buffer.len())
     }
 
+    pub fn compute_units(queue: &Queue) -> ktune::Result<usize> {
+        let count = cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+        Ok(queue.context().attribute(count)? as usize)
+    }
+
     /// `launch!(queue, kernel, groups, [x, y], arguments..)`. With no groups it does nothing.
     #[macro_export]
     macro_rules! launch_cuda {
@@ -70,6 +75,10 @@ pub mod opencl {
 
     pub fn len<T>(buffer: &Buffer<T>) -> ktune::Result<usize> {
         Ok(opencl3::memory::ClMem::size(buffer)? / size_of::<T>())
+    }
+
+    pub fn compute_units(queue: &Queue) -> ktune::Result<usize> {
+        Ok(opencl3::device::Device::new(queue.device()?).max_compute_units()? as usize)
     }
 
     /// `launch!(queue, kernel, groups, [x, y], arguments..)`. With no groups it does nothing.

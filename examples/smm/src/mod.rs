@@ -5,13 +5,15 @@
 
 mod product;
 
-use crate::gpu::Device;
+use crate::gpu::{Device, Queue, compute_units};
 use portable::sample;
 use product::smm;
 use stopwatch::{Device as _, Race, Work, expect_equal};
 
-/// A batch's elements, in all three arrays.
-const ELEMENTS: usize = 1 << 22;
+/// The elements, in all three arrays, of a batch that keeps the device busy.
+fn elements(queue: &Queue) -> ktune::Result<usize> {
+    Ok((compute_units(queue)? << 15).max(1 << 18))
+}
 
 struct Batch {
     shape: [usize; 3],
@@ -53,12 +55,12 @@ pub fn run() -> ktune::Result {
     let device = Device::open()?.ok_or("found no device")?;
     [[5, 5, 5], [13, 13, 13], [23, 23, 23], [32, 9, 26], [45, 45, 45]]
         .into_iter()
-        .try_for_each(|shape| Batch::new(shape, ELEMENTS).check(&device, true))
+        .try_for_each(|shape| Batch::new(shape, elements(device.queue())?).check(&device, true))
 }
 
 #[ktune::workload(cases((m, n, k) = ktune::log_uniform((4..=48, 4..=48, 4..=48), 30)))]
-fn tune_smm(t: &ktune::Tuner<crate::gpu::Queue>, m: usize, n: usize, k: usize) -> ktune::Result {
-    let batch = Batch::new([m, n, k], ELEMENTS);
+fn tune_smm(t: &ktune::Tuner<Queue>, m: usize, n: usize, k: usize) -> ktune::Result {
+    let batch = Batch::new([m, n, k], elements(t.device())?);
     let (a, b, mut c) = (t.upload(&batch.data[0])?, t.upload(&batch.data[1])?, t.upload(&batch.data[2])?);
     t.outputs(&mut c).expected(batch.expected()).tune(|c| smm(t.device(), batch.shape, batch.count, [&a, &b], c))
 }

@@ -14,7 +14,7 @@ pub fn listen() {
     // Without the handler a signal ends the process, which loses nothing either.
     let _ = ctrlc::set_handler(|| {
         if INTERRUPTED.swap(true, Relaxed) {
-            std::process::exit(Exit::Interrupted as i32);
+            crate::settings::restore_and_exit(Exit::Interrupted as i32);
         }
     });
 }

@@ -1,5 +1,5 @@
 //! `cargo ktune`. Data flows one way through the folders:
-//! discover -> build -> session (space, search, evaluate, journal, select) -> store.
+//! discover -> build -> session (space, goal, search, evaluate, observe, journal, select) -> store.
 
 mod build;
 mod cli;
@@ -8,10 +8,12 @@ mod digest;
 mod discover;
 mod error;
 mod evaluate;
+mod goal;
 mod interrupt;
 mod job;
 mod journal;
 mod lock;
+mod observe;
 mod python;
 mod recording;
 mod replay;
@@ -19,6 +21,7 @@ mod runner;
 mod search;
 mod select;
 mod session;
+mod settings;
 mod space;
 mod store;
 mod ui;
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
         return runner::serve_job();
     }
     let shell = ui::Shell::new(&cli.output);
+    settings::recover(&shell);
     match commands::run(cli, &shell) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

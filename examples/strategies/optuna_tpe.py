@@ -34,10 +34,10 @@ class Search:
         self.waiting.append(trial)
         return {name: self.lists[name][place] for name, place in trial.params.items()}
 
-    def tell(self, config: Config, time_ms: float | None) -> None:
+    def tell(self, config: Config, cost: float | None) -> None:
         places = {name: self.lists[name].index(value) for name, value in config.items()}
         # TPE learns nothing from a trial that is marked as failed.
-        cost = math.inf if time_ms is None else time_ms
+        cost = math.inf if cost is None else cost
         asked = [trial for trial in self.waiting if trial.params == places]
         for trial in asked:
             self.waiting.remove(trial)
@@ -55,7 +55,7 @@ def main() -> None:
         if message["type"] == "ask":
             print(json.dumps([search.ask() for _ in range(message["count"])]), flush=True)
         elif message["type"] == "tell":
-            search.tell(message["config"], message["time_ms"])
+            search.tell(message["config"], message["cost"])
 
 
 if __name__ == "__main__":

@@ -48,7 +48,9 @@ mod worker;
 pub use backend::{Device, Host};
 pub use dispatch::{Choice, KernelHandle, LauncherHandle, Override, Step, explain};
 pub use error::{Error, Result};
-pub use tuner::{Element, Number, Outputs, Sizes, Tuner, Tuning, log_spaced, log_uniform};
+pub use tuner::{
+    Element, Launches, Mixed, Number, Observer, Outputs, Sizes, Trial, Tuner, Tuning, log_spaced, log_uniform,
+};
 
 /// Marks a function or method as a site: something whose parameters `cargo ktune` chooses.
 ///
@@ -99,7 +101,7 @@ pub mod __private {
     pub mod tuning {
         pub use crate::backend::{
             Attached, Backend, Compiler, DeviceInfo, DeviceKind, Guarded, Identity, Lab, Language, Mark, Opener,
-            Region, Tool, Unit, join_artifact, split_artifact,
+            Region, Tool, Unit, cuda_toolkits, join_artifact, remarks, split_artifact,
         };
         pub use crate::error::{Cause, blame};
         pub use crate::header::{Block, header};
@@ -107,9 +109,9 @@ pub mod __private {
         pub use crate::protocol::*;
         pub use crate::toolchain::{Library, compile};
         pub use crate::tuner::{
-            Advice, Bench, Bytes, Field, Scalar, Subject, Tolerance, Upload, difference, holds_no_number, number,
-            usual_tolerance,
+            Advice, Aims, Bench, Bytes, Field, Leeway, Scalar, Subject, Tolerance, Upload, Wishes, difference,
+            holds_no_number, number, numbers, usual_tolerance,
         };
-        pub use crate::worker::{Served, hook, scratch_folder, serve, serve_stop};
+        pub use crate::worker::{ERRORS, Served, hook, scratch_folder, serve, serve_stop};
     }
 }

@@ -56,6 +56,9 @@ pub struct Workload {
     /// In place of its own.
     #[serde(skip)]
     pub cases: Option<Arc<[Case]>>,
+    /// The words before its executable.
+    #[serde(skip)]
+    pub launcher: Vec<std::ffi::OsString>,
 }
 
 /// What makes this program itself the worker, for a job file.
@@ -106,6 +109,7 @@ impl Plan {
                     library_folders: built.library_folders.clone(),
                     job: None,
                     cases: None,
+                    launcher: Vec::new(),
                 }
             }));
         }

@@ -1,10 +1,12 @@
 //! The command line.
 
+mod goal;
 mod job;
 mod offline;
 mod selection;
 mod shapes;
 
+pub use goal::{GoalArgs, ObserveArgs};
 pub use job::JobArgs;
 pub use offline::{ConvertArgs, HypertuneArgs, ReplayArgs, SpaceArgs};
 pub use selection::{Selection, is_meant};
@@ -61,7 +63,7 @@ pub enum Command {
     /// Count a job's configurations, and what each restriction removes
     Space(SpaceArgs),
     /// Run strategies on recorded searches, with no device, and compare them
-    Replay(ReplayArgs),
+    Replay(Box<ReplayArgs>),
     /// For the benchmarks
     #[command(hide = true)]
     ReplayShapes(ReplayShapesArgs),
@@ -106,7 +108,7 @@ pub struct TuneArgs {
     /// Time every candidate exactly this often [default: once for a clear loser, up to five times]
     #[arg(long, value_name = "N", value_parser = positive)]
     pub samples: Option<NonZeroUsize>,
-    /// How much faster, in percent, a candidate must be to replace the stored winner or the default
+    /// How much better, in percent, a candidate must be to replace the stored winner or the default
     #[arg(long, value_name = "PERCENT", default_value = "3", value_parser = percentage)]
     pub margin: f64,
     /// Measure everything again, whatever the journal holds
@@ -118,6 +120,10 @@ pub struct TuneArgs {
     /// Write what changed to this file, as Markdown
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Goals")]
+    pub goal: GoalArgs,
+    #[command(flatten, next_help_heading = "Observers")]
+    pub observe: ObserveArgs,
 }
 
 #[derive(Args)]

@@ -1,6 +1,6 @@
 //! The commands that work on job files and recordings, and need no cargo project.
 
-use super::{SearchArgs, assignment, positive};
+use super::{GoalArgs, SearchArgs, assignment, positive};
 use crate::evaluate::DeviceFilter;
 use crate::recording::Format;
 use crate::search::strategy;
@@ -33,6 +33,8 @@ pub struct ReplayArgs {
     /// How many repeats run at once [default: the number of cores]
     #[arg(short, long, value_name = "N", value_parser = positive)]
     pub jobs: Option<NonZeroUsize>,
+    #[command(flatten, next_help_heading = "Goals")]
+    pub goal: GoalArgs,
 }
 
 #[derive(Args)]
@@ -48,6 +50,9 @@ pub struct ConvertArgs {
     /// Which of a journal's cases, such as n=4096; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     pub case: Vec<String>,
+    /// Adds the value of an expression to each trial, such as 'GB/s=8*n/time/1e6'; may be repeated
+    #[arg(long, value_name = "NAME=EXPR", value_parser = assignment)]
+    pub metric: Vec<(String, String)>,
 }
 
 #[derive(Args)]

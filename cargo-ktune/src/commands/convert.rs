@@ -1,6 +1,6 @@
 //! `cargo ktune convert`
 
-use crate::cli::ConvertArgs;
+use crate::cli::{ConvertArgs, GoalArgs};
 use crate::error::{Exit, IoContext, Result};
 use crate::recording::{self, Format};
 use crate::ui::{Shell, assignments, count, shown};
@@ -16,7 +16,15 @@ pub fn run(args: &ConvertArgs, shell: &Shell) -> Result {
     if output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output)) {
         return Err(Exit::Usage.error(format!("{} is the input; choose another file to write", shown(output))));
     }
-    let all = recording::read(input, shell)?;
+    let mut all = recording::read(input, shell)?;
+    for recording in all.iter_mut().filter(|_| !args.metric.is_empty()) {
+        let goal = recording.goal(&GoalArgs { metric: args.metric.clone(), ..GoalArgs::default() })?;
+        for &config in recording.space.clone().listed() {
+            let readings = recording.readings(&goal, config)?.into_iter().flat_map(|(_, readings)| readings);
+            recording
+                .add_metrics(config, readings.filter(|(name, _)| args.metric.iter().any(|(wanted, _)| wanted == name)));
+        }
+    }
     let is_chosen = |case: String| args.case.iter().all(|wanted| case.split(' ').any(|part| part == wanted));
     let chosen: Vec<_> = all.iter().filter(|recording| is_chosen(assignments(&recording.about.case))).collect();
     let [recording] = chosen.as_slice() else {

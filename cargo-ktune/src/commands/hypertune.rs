@@ -2,7 +2,7 @@
 
 use crate::cli::HypertuneArgs;
 use crate::error::{Exit, Result};
-use crate::evaluate::Verdict;
+use crate::evaluate::{Measured, Verdict};
 use crate::recording;
 use crate::replay::Hypertuning;
 use crate::search::strategy::{Entry, Options, Setup};
@@ -51,7 +51,7 @@ pub fn run(args: &HypertuneArgs, shell: &Shell) -> Result {
             .begin()?;
     let progress = Progress::start(shell, "Scoring", budget.planned(&settings, &*strategy), None);
     search::run(
-        &settings,
+        (&settings, &Default::default()),
         &[0],
         &mut *strategy,
         &mut tuning,
@@ -109,12 +109,12 @@ struct Scores<'a> {
 }
 
 impl Log for Scores<'_> {
-    fn recall(&self, _: Config) -> Option<Verdict<Vec<f64>>> {
+    fn recall(&self, _: Config) -> Option<Verdict<Measured>> {
         None
     }
 
     fn report(&mut self, trial: &Trial, _: usize) -> Result {
-        for score in trial.verdict.iter().flatten().map(|&loss| Hypertuning::score_of_loss(loss)) {
+        for score in trial.score.iter().map(|score| Hypertuning::score_of_loss(score.cost)) {
             self.shell
                 .event(|| json!({"event": "setting", "options": self.settings.values(trial.config), "score": score}));
             self.shell.detail("Scored", format_args!("{}: {score:.3}", self.settings.describe(trial.config)));

@@ -3,13 +3,14 @@
 use crate::cli::{ReplayArgs, ReplayShapesArgs};
 use crate::error::{Exit, Result};
 use crate::evaluate::Status;
-use crate::recording::{self, Recording};
+use crate::goal;
+use crate::recording;
 use crate::replay::shapes::Table;
-use crate::replay::{Curve, Replay, Run};
+use crate::replay::{Curve, Judged, Replay, Run};
 use crate::search::strategy::Options;
-use crate::ui::{Progress, Shell, count, duration};
+use crate::ui::{Progress, Shell, count, duration, figure};
 use ktune_learn::{Effort, LEAST_SHAPES};
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Scores are reported at these shares of the budget.
 const CHECKPOINTS: [f64; 3] = [0.25, 0.5, 1.0];
@@ -28,13 +29,10 @@ pub fn run(args: &ReplayArgs, shell: &Shell) -> Result {
     let strategies = Options::of_each(&args.strategy, &args.search.strategy_option)?;
     let (recordings, hints) =
         (recording::read_all(&args.recordings, shell)?, recording::read_all(&args.search.hint, shell)?);
-    if let Some(useless) = recordings.iter().find(|recording| recording.optimum().is_none()) {
-        return Err(Exit::Project
-            .error(format!("{}: every trial failed, so there is no optimum to score against", useless.label)));
-    }
+    let all = recordings.iter().map(|recording| Judged::new(recording, &args.goal)).collect::<Result<Vec<_>>>()?;
     let progress = Progress::start(shell, "Replaying", recordings.len() * strategies.len(), None);
     let mut all_runs = Vec::new();
-    for recording in &recordings {
+    for judged @ Judged { recording, .. } in &all {
         shell.status(
             "Replaying",
             format_args!("{}: {}", recording.label, count(recording.records().len(), "configuration")),
@@ -42,10 +40,13 @@ pub fn run(args: &ReplayArgs, shell: &Shell) -> Result {
         shell.event(|| json!({"event": "space", "total": recording.space.total(), "valid": recording.space.count(), "recording": recording.label}));
         for options in &strategies {
             let (setup, budget) = args.search.setup(&recording.space, options, &hints, shell)?;
-            let runs = Replay { recording, setup, budget, time_limit: args.search.time_limit }
+            let runs = Replay { judged, setup, budget, time_limit: args.search.time_limit }
                 .repeats(args.repeats.get(), args.jobs)?;
-            runs.iter().enumerate().for_each(|(repeat, run)| report(recording, options, repeat, run, shell));
-            all_runs.push((recording, options.entry.name, runs));
+            runs.iter().enumerate().try_for_each(|(repeat, run)| report(judged, options, repeat, run, shell))?;
+            if runs.len() == 1 && strategies.len() == 1 && !judged.goal.label().is_empty() {
+                show_winners(judged, &Curve::of(&runs[0], judged), shell)?;
+            }
+            all_runs.push((judged, options.entry.name, runs));
             progress.advance(true);
         }
     }
@@ -72,38 +73,67 @@ pub fn shapes(args: &ReplayShapesArgs, shell: &Shell) -> Result {
     Ok(())
 }
 
-fn report(recording: &Recording, options: &Options, repeat: usize, run: &Run, shell: &Shell) {
-    let event = |event: &str, config| {
-        let time = recording.record(config).map_or(Err(Status::LaunchError), |record| record.time);
-        json!({
+fn report(judged: &Judged<'_>, options: &Options, repeat: usize, run: &Run, shell: &Shell) -> Result {
+    let Judged { recording, goal, .. } = judged;
+    let event = |event: &str, config| -> Result<Value> {
+        let mut fields = json!({
             "event": event, "site": recording.about.kernel, "case": recording.about.case, "config": recording.space.values(config),
-            "status": time.err().unwrap_or(Status::Ok), "time_ms": time.ok(), "cached": false, "repeat": repeat,
-            "strategy": options.entry.name, "recording": recording.label,
-        })
-    };
-    run.tried.iter().for_each(|&config| shell.event(|| event("trial", config)));
-    if let Some((winner, time)) = Curve::of(run, recording).winner {
-        shell.detail("Found", format_args!("{}: {}", recording.space.describe(winner), duration(time)));
-        shell.event(|| {
-            let mut winner = event("winner", winner);
-            (winner["default_time_ms"], winner["score"]) =
-                (json!(null), json!(recording.optimum().map(|optimum| optimum / time)));
-            winner
+            "status": Status::Ok, "time_ms": null, "cached": false, "repeat": repeat, "strategy": options.entry.name, "recording": recording.label,
         });
+        match recording.readings(goal, config)? {
+            Ok((time, readings)) => {
+                fields["time_ms"] = time.into();
+                goal::add_to_event(&mut fields, &readings, &goal.judge((&recording.space, config), time, &readings));
+            }
+            Err(fault) => fields["status"] = json!(fault.status),
+        }
+        Ok(fields)
+    };
+    for &config in run.tried.iter().filter(|_| shell.wants_events()) {
+        let trial = event("trial", config)?;
+        shell.event(|| trial);
     }
+    let curve = Curve::of(run, judged);
+    let picked = judged.picked(&curve.winners);
+    for &config in &curve.winners {
+        let mut winner = event("winner", config)?;
+        let time = winner["time_ms"].as_f64().unwrap_or_default();
+        shell.detail("Found", format_args!("{}: {}", recording.space.describe(config), duration(time)));
+        (winner["default_time_ms"], winner["score"]) = (Value::Null, curve.after_trials(usize::MAX).into());
+        winner["ships"] = (picked == Some(config)).into();
+        shell.event(|| winner);
+    }
+    Ok(())
 }
 
-fn compare(args: &ReplayArgs, all_runs: &[(&Recording, &str, Vec<Run>)], trials: usize, shell: &Shell) {
+fn show_winners(judged @ Judged { recording, goal, .. }: &Judged<'_>, curve: &Curve, shell: &Shell) -> Result {
+    let (mut header, mut rows) = (Vec::new(), Vec::new());
+    for &config in &curve.winners {
+        let Ok((time, readings)) = recording.readings(goal, config)? else { continue };
+        let score = goal.judge((&recording.space, config), time, &readings).unwrap_or_default();
+        let (names, values): (Vec<_>, Vec<_>) =
+            goal.objectives_at(&score).map(|(name, value)| (name, figure(value))).unzip();
+        let ships = if goal.has_front() && judged.picked(&curve.winners) == Some(config) { "ships" } else { "" };
+        header = [&["configuration", "time"], &names[..], &[""]].concat();
+        rows.push([&[recording.space.describe(config), duration(time)], &values[..], &[ships.to_owned()]].concat());
+    }
+    if !rows.is_empty() {
+        shell.table(&format!("{}: the best for {}", recording.label, goal.label()), &header, &rows);
+    }
+    Ok(())
+}
+
+fn compare(args: &ReplayArgs, all_runs: &[(&Judged<'_>, &str, Vec<Run>)], trials: usize, shell: &Shell) {
     let at_trials = CHECKPOINTS.map(|share| (share * trials as f64).ceil() as usize);
     let (mut rows, mut table) = (Vec::new(), Vec::new());
-    for (recording, strategy, runs) in all_runs {
+    for (judged @ Judged { recording, .. }, strategy, runs) in all_runs {
         // The same for every strategy: what the budget costs at the recording's mean price.
         let usual = trials as f64 * recording.records().map(|record| record.cost()).sum::<f64>()
             / recording.records().len() as f64;
         let horizon = args.search.time_limit.map_or(usual, |limit| limit.as_secs_f64() * 1e3);
         let at_times = CHECKPOINTS.map(|share| share * horizon);
         let of_run = |run: &Run| {
-            let (curve, tried) = (Curve::of(run, recording), run.tried.len() as f64);
+            let (curve, tried) = (Curve::of(run, judged), run.tried.len() as f64);
             Row {
                 by_trials: at_trials.map(|trials| curve.after_trials(trials)),
                 by_time: at_times.map(|time| curve.after_milliseconds(time)),
@@ -143,7 +173,12 @@ fn compare(args: &ReplayArgs, all_runs: &[(&Recording, &str, Vec<Run>)], trials:
     ];
     shell.table(
         &format!(
-            "Optimum over best found, by trials and by simulated time: mean of {}",
+            "{}, by trials and by simulated time: mean of {}",
+            if args.goal.objective.len() > 1 {
+                "Share of the true front's hypervolume"
+            } else {
+                "Optimum over best found"
+            },
             count(args.repeats.get(), "repeat")
         ),
         &header,

@@ -105,6 +105,7 @@ fn workload(job: &Path, frozen: &Frozen) -> Result<Workload> {
         working_folder: job::folder_of(job).to_owned(),
         library_folders: Vec::new(),
         cases: None,
+        launcher: Vec::new(),
         job: Some(JobWorker {
             file: shown(job),
             frozen: serde_json::to_string(frozen).map_err(|cause| Exit::Usage.error(cause.to_string()))?,

@@ -29,7 +29,7 @@ pub fn run(args: &ShowArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
                     json!({
                         "event": "winner", "site": view.name, "case": winner.key, "config": winner.config, "time_ms": winner.time_ms,
                         "default_time_ms": winner.default_time_ms, "spread_percent": winner.spread_percent, "checked_against": winner.checked_against,
-                        "general": winner.general, "stale": is_stale, "key": winner.key, "defines": winner.defines, "package": view.package.name,
+                        "general": winner.general, "goal": winner.goal, "metrics": winner.metrics, "front": winner.front, "stale": is_stale, "key": winner.key, "defines": winner.defines, "package": view.package.name,
                         "backend": device.backend, "device": device.name,
                     })
                 });
@@ -37,6 +37,7 @@ pub fn run(args: &ShowArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
             let title = format!("{} on {}{}", view.name, device.label(), if is_stale { ", stale" } else { "" });
             let rows: Vec<_> = device.winners.iter().map(row).collect();
             shell.table(&title, &["case", "winner", "time", "default", "speed-up", "agrees with", ""], &rows);
+            shell.goal_tables(view.name, device.winners.iter());
             untuned(&view, device, shell);
         }
     }

@@ -38,7 +38,7 @@ pub fn tune(
     plan.sites.iter().try_for_each(|site| site.store.read_all().map(drop))?;
     interrupt::listen();
     let started = Instant::now();
-    let (mut session, jobs) = Session::survey(plan, &args.run, shell)?;
+    let (mut session, jobs) = Session::survey(plan, &args.run, Some(args), shell)?;
     if let Some(name) = &args.shapes.algorithm
         && !jobs.iter().flat_map(Job::param_names).any(|known| known == name)
     {

@@ -20,7 +20,7 @@ pub fn run(args: &VerifyArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
         }
     }
     interrupt::listen();
-    let (mut session, jobs) = Session::survey(&plan, &args.run, shell)?;
+    let (mut session, jobs) = Session::survey(&plan, &args.run, None, shell)?;
     let mut findings = Vec::new();
     for job in &jobs {
         findings.extend(verify_site(&mut session, job, args)?);

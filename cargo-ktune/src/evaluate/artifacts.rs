@@ -22,8 +22,8 @@ impl Artifacts {
         Self { folder: work_folder.join("kernels"), toolchain }
     }
 
-    pub fn key(&self, unit: &Unit) -> String {
-        digest::of(&(&self.toolchain, digest::of_unit(unit)))
+    pub fn key(&self, unit: &Unit, for_remarks: bool) -> String {
+        digest::of(&(&self.toolchain, digest::of_unit(unit), for_remarks))
     }
 
     pub fn get(&self, key: &str) -> Option<Vec<u8>> {

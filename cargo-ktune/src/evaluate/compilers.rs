@@ -11,8 +11,9 @@ use ktune::__private::tuning::{DeviceInfo, Reply, Request, Unit};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak, mpsc};
 
-/// A unit, the limit for compiling it, and a token that is alive while someone waits for it.
-type Job = (String, Unit, Limits, Weak<()>);
+/// A key, its unit and whether remarks are wanted in place of code, the limit for compiling it, and a token that is alive
+/// while someone waits for it.
+type Job = (String, (Unit, bool), Limits, Weak<()>);
 type Compiled = Result<Verdict<Vec<u8>>>;
 
 pub struct Compilers {
@@ -52,18 +53,18 @@ impl Compilers {
     }
 
     /// Every order is to be followed by one [`collect`](Self::collect), or by [`cancel`](Self::cancel).
-    pub fn order(&mut self, unit: Unit, limits: Limits) {
-        let key = self.artifacts.key(&unit);
+    pub fn order(&mut self, unit: Unit, for_remarks: bool, limits: Limits) {
+        let key = self.artifacts.key(&unit, for_remarks);
         let order = self.orders.entry(key.clone()).or_insert_with(|| {
             let wanted = Arc::new(());
-            let _ = self.jobs.send((key, unit, limits, Arc::downgrade(&wanted)));
+            let _ = self.jobs.send((key, (unit, for_remarks), limits, Arc::downgrade(&wanted)));
             Order { waiting: 0, result: None, _wanted: wanted }
         });
         order.waiting += 1;
     }
 
-    pub fn collect(&mut self, unit: &Unit) -> Compiled {
-        let key = self.artifacts.key(unit);
+    pub fn collect(&mut self, unit: &Unit, for_remarks: bool) -> Compiled {
+        let key = self.artifacts.key(unit, for_remarks);
         loop {
             if let Some(Order { result: Some(result), waiting, .. }) = self.orders.get_mut(&key) {
                 *waiting -= 1;
@@ -87,6 +88,14 @@ impl Compilers {
         }
     }
 
+    /// Uses an earlier order if there is one.
+    pub fn collect_now(&mut self, unit: &Unit, for_remarks: bool, limits: Limits) -> Compiled {
+        if !self.orders.contains_key(&self.artifacts.key(unit, for_remarks)) {
+            self.order(unit.clone(), for_remarks, limits);
+        }
+        self.collect(unit, for_remarks)
+    }
+
     pub fn cancel(&mut self) {
         self.orders.clear();
     }
@@ -103,13 +112,16 @@ fn compile(
     device: &DeviceInfo,
     artifacts: &Artifacts,
     key: &str,
-    unit: Unit,
+    (unit, for_remarks): (Unit, bool),
     limits: Limits,
 ) -> Compiled {
     if let Some(artifact) = artifacts.get(key) {
         return Ok(Ok(artifact));
     }
-    match worker.ask(&Request::Compile { device: device.clone(), unit }, Limits { run: limits.compile, ..limits })? {
+    match worker.ask(
+        &Request::Compile { device: device.clone(), unit, for_remarks },
+        Limits { run: limits.compile, ..limits },
+    )? {
         Ok(Reply::Artifact { bytes }) => {
             artifacts.put(key, &bytes);
             Ok(Ok(bytes))

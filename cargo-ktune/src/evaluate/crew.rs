@@ -6,9 +6,12 @@
 use super::artifacts::Artifacts;
 use super::compilers::Compilers;
 use super::worker::{Stop, Worker, default_failed, unexpected};
-use super::{Depth, Evaluator, Limits, Status, Verdict};
+use super::{Depth, Evaluator, Limits, Scope, Status, Verdict};
 use crate::build::Workload;
 use crate::error::{Exit, Result};
+use crate::goal::Readings;
+use crate::observe::Observers;
+use crate::settings::Settings;
 use crate::space::{Config, Space};
 use crate::ui::Shell;
 use ktune::__private::tuning::{
@@ -35,12 +38,17 @@ pub struct Posting {
     /// Whether the stop's call reaches no other target.
     pub is_alone: bool,
     pub limits: Limits,
+    pub observers: Arc<Observers>,
+    pub settings: Arc<Settings>,
 }
 
 pub struct Crew {
-    device: DeviceInfo,
+    pub(super) workload: Workload,
+    pub(super) device: DeviceInfo,
     members: Vec<Member>,
-    compilers: Option<Compilers>,
+    pub(super) compilers: Option<Compilers>,
+    /// Where there are none: the one that asks the compiler for its remarks.
+    pub(super) inspector: Worker,
     lookahead: usize,
 }
 
@@ -52,9 +60,11 @@ struct Member {
 
 /// A crew at work on one posting.
 pub struct Shift<'a> {
-    crew: &'a mut Crew,
-    posting: &'a Posting,
-    shell: &'a Shell,
+    pub(super) crew: &'a mut Crew,
+    pub(super) posting: &'a Posting,
+    pub(super) shell: &'a Shell,
+    /// The device's settings, if it has changed any.
+    pub(super) applied: Vec<f64>,
     /// Outlives the shift, so that all of a posting's samples are taken alike.
     timing: &'a mut Option<Timing>,
     announced: VecDeque<Config>,
@@ -82,6 +92,8 @@ impl Crew {
         let compiler = &format!("{compiler} {:?}", is_generated.then(std::time::SystemTime::now));
         let member = |_| Member { worker: Worker::new(workload, shell), checks: 0 };
         Self {
+            workload: workload.clone(),
+            inspector: Worker::new(workload, shell),
             device: device.clone(),
             members: (0..if is_gpu { 1 } else { jobs }).map(member).collect(),
             compilers: is_gpu.then(|| {
@@ -103,12 +115,20 @@ impl Crew {
         shell: &'a Shell,
     ) -> Shift<'a> {
         self.compilers.iter_mut().for_each(Compilers::cancel);
-        Shift { crew: self, posting, shell, timing, announced: VecDeque::new(), wave: HashMap::new() }
+        Shift {
+            crew: self,
+            posting,
+            shell,
+            timing,
+            applied: Vec::new(),
+            announced: VecDeque::new(),
+            wave: HashMap::new(),
+        }
     }
 }
 
 impl Posting {
-    fn candidate(&self, config: Config) -> Candidate {
+    pub(super) fn candidate(&self, config: Config) -> Candidate {
         Candidate { target: self.target.clone(), config }
     }
 }
@@ -194,11 +214,11 @@ impl Shift<'_> {
         let Some(compilers) = &mut self.crew.compilers else { return Ok(Vec::new()) };
         let units = self.posting.space.units(config);
         if !was_announced {
-            units.iter().for_each(|unit| compilers.order(unit.clone(), self.posting.limits));
+            units.iter().for_each(|unit| compilers.order(unit.clone(), false, self.posting.limits));
         }
         // A kernel that does not compile fails the candidate only if the site loads it.
         let collect = |unit| {
-            let compiled = compilers.collect(&unit)?;
+            let compiled = compilers.collect(&unit, false)?;
             Ok((unit, compiled.map_err(|fault| Failure::new(FailureKind::Compile, fault.message))))
         };
         units.into_iter().map(collect).collect()
@@ -206,6 +226,11 @@ impl Shift<'_> {
 
     fn owner(&self, config: Config) -> usize {
         self.wave.get(&config).map_or(0, |(owner, _)| *owner)
+    }
+
+    pub(super) fn ask_owner(&mut self, config: Config, request: &Request, limits: Limits) -> Result<Verdict<Reply>> {
+        let owner = self.owner(config);
+        self.crew.members[owner].ask(&self.crew.device, self.posting, request, limits)
     }
 
     fn timing(&mut self) -> Result<Timing> {
@@ -244,9 +269,8 @@ impl Shift<'_> {
     }
 
     fn time(&mut self, config: Config, timing: Timing) -> Result<Verdict<(f64, bool)>> {
-        let (owner, posting) = (self.owner(config), self.posting);
-        let request = Request::Time { candidate: posting.candidate(config), timing };
-        Ok(match self.crew.members[owner].ask(&self.crew.device, posting, &request, posting.limits)? {
+        let request = Request::Time { candidate: self.posting.candidate(config), timing };
+        Ok(match self.ask_owner(config, &request, self.posting.limits)? {
             Ok(Reply::Timed { seconds, gate_held }) => Ok((seconds * 1e3, gate_held)),
             Ok(reply) => return Err(unexpected(&reply)),
             Err(fault) => Err(fault),
@@ -262,7 +286,12 @@ impl Evaluator for Shift<'_> {
     fn announce(&mut self, config: Config) {
         self.announced.push_back(config);
         if let Some(compilers) = &mut self.crew.compilers {
-            self.posting.space.units(config).into_iter().for_each(|unit| compilers.order(unit, self.posting.limits));
+            for unit in self.posting.space.units(config) {
+                compilers.order(unit.clone(), false, self.posting.limits);
+                if self.posting.observers.compiler {
+                    compilers.order(unit, true, self.posting.limits);
+                }
+            }
         }
     }
 
@@ -289,6 +318,9 @@ impl Evaluator for Shift<'_> {
 
     fn sample(&mut self, config: Config) -> Result<Verdict<f64>> {
         let timing = self.timing()?;
+        if let Err(fault) = self.set_device_for(config)? {
+            return Ok(Err(fault));
+        }
         let mut timed = self.time(config, timing)?;
         // A stalled host trips the watchdog once; a body that waits for the device trips it every time.
         if matches!(timed, Ok((_, false))) {
@@ -314,5 +346,13 @@ impl Evaluator for Shift<'_> {
 
     fn is_shared(&self) -> bool {
         self.crew.compilers.is_none()
+    }
+
+    fn observe(&mut self, config: Config, scope: Scope) -> Result<Verdict<Readings>> {
+        self.readings(config, scope)
+    }
+
+    fn derive(&mut self, closure: usize, values: Vec<(String, f64)>) -> Result<f64> {
+        self.closure_value(closure, values)
     }
 }

@@ -5,6 +5,7 @@ mod compilers;
 mod consultant;
 mod crew;
 mod device;
+mod observing;
 mod process;
 #[cfg(test)]
 pub mod simulated;
@@ -13,10 +14,11 @@ mod worker;
 pub use consultant::consultant;
 pub use crew::{Crew, Posting};
 pub use device::{BACKENDS, DeviceFilter, choose_device, is_shared, lock_device};
-pub use process::{Limits, library_path};
+pub use process::{Group, Limits, library_path};
 pub use worker::{Case, Stop, Worker, default_failed, fault_of, unexpected};
 
 use crate::error::Result;
+use crate::goal::Readings;
 use crate::space::Config;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -36,6 +38,33 @@ pub trait Evaluator {
     fn sample(&mut self, config: Config) -> Result<Verdict<f64>>;
     /// Whether other programs can disturb a sample, as they can on a CPU.
     fn is_shared(&self) -> bool;
+
+    /// What its observers measure, on launches that are not timed.
+    fn observe(&mut self, _: Config, _: Scope) -> Result<Verdict<Readings>> {
+        Ok(Ok(Readings::new()))
+    }
+
+    /// The value of one of the workload's closures.
+    fn derive(&mut self, _closure: usize, _: Vec<(String, f64)>) -> Result<f64> {
+        Ok(f64::NAN)
+    }
+}
+
+/// Which observers are to measure.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    /// Those that would say the same again.
+    Exact,
+    Noisy,
+}
+
+/// What a trial that passed has measured.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Measured {
+    /// In milliseconds.
+    pub samples: Vec<f64>,
+    pub observed: Readings,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +92,9 @@ pub enum Status {
     LaunchError,
     Crash,
     Timeout,
+    /// It is right, and the goal rules it out. Journals and `trial` events call that `ok`.
+    #[serde(skip_deserializing)]
+    Excluded,
 }
 
 impl Fault {

@@ -39,14 +39,17 @@ pub struct Silence {
     pub last_words: String,
 }
 
-enum Heard {
-    Reply(Reply),
-    /// The library's version, from a greeting that names another protocol.
-    Stranger(String),
+/// A reply, or the library's version from a greeting that names another protocol.
+type Heard = Result<Reply, String>;
+
+/// A child in a process group of its own, which ends when this is dropped.
+pub struct Group {
+    pub child: Child,
+    has_ended: bool,
 }
 
 pub struct Process {
-    child: Child,
+    group: Group,
     heard: mpsc::Receiver<Heard>,
     printed: Arc<Mutex<VecDeque<String>>>,
     /// Closes when all that the process printed has been read.
@@ -74,7 +77,10 @@ impl Process {
             .and_then(|folder| Ok((folder.path().canonicalize()?, folder)));
         let (scratch_path, scratch) = scratch.doing("write in", &std::env::temp_dir())?;
         let as_test = ["--ignored", "--exact", "--nocapture", "--test-threads=1", &workload.test];
-        let mut child = Command::new(&workload.executable)
+        let words = [&workload.launcher[..], &[workload.executable.clone().into()]].concat();
+        let mut command = Command::new(&words[0]);
+        command
+            .args(&words[1..])
             .args(if workload.job.is_some() { &["job-worker"] } else { &as_test[..] })
             .env(SCRATCH_VARIABLE, scratch_path)
             .current_dir(&workload.working_folder)
@@ -84,10 +90,9 @@ impl Process {
             .envs(library_path(&workload.library_folders))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .process_group(0)
-            .spawn()
-            .doing("run", &workload.executable)?;
+            .stderr(Stdio::piped());
+        let mut group = Group::start(&mut command).doing("run", words[0].as_ref())?;
+        let child = &mut group.child;
         if let Some((job, input)) = workload.job.as_ref().zip(child.stdin.as_mut()) {
             // If the process has died, waiting says how.
             let _ = writeln!(input, "{}", job.frozen);
@@ -101,13 +106,13 @@ impl Process {
             let _draining = draining;
             keep_last_lines(BufReader::new(noise?), &last_lines, &shell)
         });
-        Ok(Self { child, heard, printed, drained, longest_compile: Duration::ZERO, builds: 0, _scratch: scratch })
+        Ok(Self { group, heard, printed, drained, longest_compile: Duration::ZERO, builds: 0, _scratch: scratch })
     }
 
     pub fn ask(&mut self, request: &Request, limits: Limits) -> Result<Result<Reply, Silence>> {
         self.printed.lock().iter_mut().for_each(|lines| lines.clear());
         // If the process has died, waiting says how.
-        let _ = self.child.stdin.as_mut().map(|input| protocol::send(input, request));
+        let _ = self.group.child.stdin.as_mut().map(|input| protocol::send(input, request));
         self.wait(limits)
     }
 
@@ -121,18 +126,18 @@ impl Process {
                 .heard
                 .recv_timeout(deadline.saturating_duration_since(Instant::now()).min(interrupt::POLL))
             {
-                Ok(Heard::Reply(Reply::Compiling)) => {
+                Ok(Ok(Reply::Compiling)) => {
                     compiling_since.get_or_insert_with(Instant::now);
                     continue;
                 }
-                Ok(Heard::Reply(Reply::Compiled)) => {
+                Ok(Ok(Reply::Compiled)) => {
                     self.builds += 1;
                     let spent = compiling_since.take().map_or(Duration::ZERO, |since| since.elapsed());
                     (run_deadline, self.longest_compile) = (run_deadline + spent, self.longest_compile.max(spent));
                     continue;
                 }
-                Ok(Heard::Reply(reply)) => return Ok(Ok(reply)),
-                Ok(Heard::Stranger(version)) => {
+                Ok(Ok(reply)) => return Ok(Ok(reply)),
+                Ok(Err(version)) => {
                     let error = Exit::Project.error(format!(
                         "cargo-ktune {} cannot drive ktune-runtime {version}",
                         env!("CARGO_PKG_VERSION")
@@ -154,22 +159,32 @@ impl Process {
 
     /// Kills the process group, and says how the worker ended.
     fn end(&mut self) -> String {
-        // Only once: after the wait, the id may come to mean another process.
-        if self.child.stdin.take().is_some() {
-            let _ = rustix::process::kill_process_group(
-                rustix::process::Pid::from_child(&self.child),
-                rustix::process::Signal::KILL,
-            );
-        }
-        let status = self.child.wait().map_or_else(|cause| cause.to_string(), |status| status.to_string());
+        let status = self.group.end().map_or_else(|cause| cause.to_string(), |status| status.to_string());
         let printed: Vec<_> = self.printed.lock().iter().flat_map(|lines| lines.iter().cloned()).collect();
         [status].into_iter().chain(printed).collect::<Vec<_>>().join("\n")
     }
 }
 
-impl Drop for Process {
+impl Group {
+    pub fn start(command: &mut Command) -> std::io::Result<Self> {
+        command.process_group(0).spawn().map(|child| Self { child, has_ended: false })
+    }
+
+    fn end(&mut self) -> std::io::Result<std::process::ExitStatus> {
+        // Only once: after the wait, the id may come to mean another process.
+        if !std::mem::replace(&mut self.has_ended, true) {
+            let _ = rustix::process::kill_process_group(
+                rustix::process::Pid::from_child(&self.child),
+                rustix::process::Signal::KILL,
+            );
+        }
+        self.child.wait()
+    }
+}
+
+impl Drop for Group {
     fn drop(&mut self) {
-        self.end();
+        let _ = self.end();
     }
 }
 
@@ -179,10 +194,10 @@ fn listen(mut replies: impl BufRead, hear: &mpsc::Sender<Heard>) -> Option<()> {
     let greeting = lines.find_map(|line| String::from_utf8_lossy(&line).strip_prefix(GREETING).map(str::to_owned))?;
     let (protocol, library) = greeting.split_once(' ')?;
     if protocol != VERSION.to_string() {
-        return hear.send(Heard::Stranger(library.to_owned())).ok();
+        return hear.send(Err(library.to_owned())).ok();
     }
     loop {
-        hear.send(Heard::Reply(protocol::receive(&mut replies).ok()?)).ok()?;
+        hear.send(Ok(protocol::receive(&mut replies).ok()?)).ok()?;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Depth, Evaluator, Fault, Status, Verdict};
 use crate::error::Result;
-use crate::select::{Arena, interleave};
+use crate::select::{Arena, Series, interleave};
 use crate::space::Config;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -87,8 +87,8 @@ impl Arena for Simulated {
         Ok(configs.iter().copied().filter(|config| !self.wrong.contains(config)).collect())
     }
 
-    fn rounds(&mut self, configs: &[Config], count: usize) -> Result<Vec<Verdict<Vec<f64>>>> {
+    fn rounds(&mut self, configs: &[Config], count: usize) -> Result<Vec<Verdict<Series>>> {
         let mut order = ChaCha8Rng::seed_from_u64(self.noise.random());
-        interleave(self, configs, count, &mut order)
+        Ok(interleave(self, configs, count, &mut order)?.into_iter().map(|times| times.map(Series::of_times)).collect())
     }
 }

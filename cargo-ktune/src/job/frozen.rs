@@ -98,6 +98,8 @@ impl Frozen {
             restrictions: Vec::new(),
             features: Vec::new(),
             search: Default::default(),
+            metrics: Values::new(),
+            goal: Default::default(),
             ..self.spec.clone()
         };
         let params = std::mem::take(&mut rest.params);

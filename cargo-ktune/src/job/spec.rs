@@ -29,6 +29,18 @@ pub struct Spec {
     pub structs: Values,
     pub reference: Reference,
     pub search: Search,
+    pub metrics: Values,
+    pub goal: Goal,
+}
+
+/// The flags of the same names. Each but `pick` is one or a list.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Goal {
+    pub objective: Json,
+    pub subject_to: Json,
+    pub pick: Option<String>,
+    pub observe: Json,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! One line of a journal. docs/files.md describes the three kinds.
 
-use crate::evaluate::{Fault, Status, Verdict};
+use crate::evaluate::{Fault, Measured, Status, Verdict};
+use crate::goal::Readings;
 use crate::space::Values;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,11 +24,42 @@ pub struct Line {
     pub status: Option<Status>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples_ms: Vec<f64>,
+    /// Those that watched it, and what they measured. A null is no number.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub observers: Vec<String>,
+    #[serde(default, skip_serializing_if = "Readings::is_empty", deserialize_with = "with_nans")]
+    pub observed: Readings,
+    /// For readers alone: a run works them out again.
+    #[serde(default, skip_serializing_if = "Readings::is_empty", deserialize_with = "with_nans")]
+    pub metrics: Readings,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The time limit that the candidate ran into.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limit_s: Option<f64>,
+}
+
+fn with_nans<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Readings, D::Error> {
+    let readings = std::collections::BTreeMap::<String, Option<f64>>::deserialize(source)?;
+    Ok(readings.into_iter().map(|(name, value)| (name, value.unwrap_or(f64::NAN))).collect())
+}
+
+/// A trial as a line holds it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub verdict: Verdict<Measured>,
+    pub observers: Vec<String>,
+    pub metrics: Readings,
+}
+
+impl From<Verdict<Vec<f64>>> for Entry {
+    fn from(verdict: Verdict<Vec<f64>>) -> Self {
+        Self {
+            verdict: verdict.map(|samples| Measured { samples, ..Measured::default() }),
+            observers: Vec::new(),
+            metrics: Readings::new(),
+        }
+    }
 }
 
 /// Just enough of a line to index it.
@@ -42,7 +74,7 @@ pub struct Head<'a> {
 pub enum Parsed {
     Header,
     Search { context: String, about: Value },
-    Trial { context: String, config: Values, verdict: Verdict<Vec<f64>>, limit_s: Option<f64> },
+    Trial { context: String, config: Values, entry: Entry, limit_s: Option<f64> },
     Damaged,
 }
 
@@ -61,9 +93,24 @@ pub fn parse_line(bytes: &[u8]) -> Result<Parsed, String> {
         {
             Parsed::Damaged
         }
-        Ok(Line { context, config: Some(config), status: Some(status), samples_ms, message, limit_s, .. }) => {
-            let verdict = if status == Status::Ok { Ok(samples_ms) } else { Err(Fault::new(status, message)) };
-            Parsed::Trial { context, config, verdict, limit_s }
+        Ok(Line {
+            context,
+            config: Some(config),
+            status: Some(status),
+            samples_ms,
+            observers,
+            observed,
+            metrics,
+            message,
+            limit_s,
+            ..
+        }) => {
+            let verdict = if status == Status::Ok {
+                Ok(Measured { samples: samples_ms, observed })
+            } else {
+                Err(Fault::new(status, message))
+            };
+            Parsed::Trial { context, config, entry: Entry { verdict, observers, metrics }, limit_s }
         }
         _ => Parsed::Damaged,
     })

@@ -6,10 +6,10 @@ mod line;
 #[cfg(test)]
 mod tests;
 
-pub use line::{Parsed, parse_line};
+pub use line::{Entry, Parsed, parse_line};
 
 use crate::error::{Exit, IoContext, Result};
-use crate::evaluate::{Limits, Status, Verdict};
+use crate::evaluate::{Limits, Measured, Status, Verdict};
 use crate::lock;
 use crate::space::Values;
 use crate::ui::{Shell, count, shown};
@@ -95,21 +95,21 @@ impl Journal {
     }
 
     /// The latest result for `config`, unless it ran into a time limit much shorter than today's.
-    pub fn find(&self, context: &str, config: &Values, limits: Limits) -> Option<Verdict<Vec<f64>>> {
+    pub fn find(&self, context: &str, config: &Values, limits: Limits) -> Option<Entry> {
         let offset =
             self.searches.get(context)?.latest.get(&self.hasher.hash_one(json!(config).to_string().as_str()))?;
-        let Parsed::Trial { config: found, verdict, limit_s, .. } = self.line_at(*offset)? else { return None };
-        let today = verdict.as_ref().err().and_then(|fault| fault.limit_hit(limits));
+        let Parsed::Trial { config: found, entry, limit_s, .. } = self.line_at(*offset)? else { return None };
+        let today = entry.verdict.as_ref().err().and_then(|fault| fault.limit_hit(limits));
         // Derived limits vary a little from run to run.
         let deserves_retry = today.zip(limit_s).is_some_and(|(today, then)| today.as_secs_f64() > 1.25 * then);
-        (found == *config && !deserves_retry).then_some(verdict)
+        (found == *config && !deserves_retry).then_some(entry)
     }
 
     /// The trials of `context`, oldest first.
-    pub fn history(&self, context: &str) -> impl Iterator<Item = (Values, Verdict<Vec<f64>>)> {
+    pub fn history(&self, context: &str) -> impl Iterator<Item = (Values, Verdict<Measured>)> {
         let offsets = self.searches.get(context).into_iter().flat_map(|search| &search.trials).take(MOST_HISTORY);
         offsets.filter_map(|&offset| match self.line_at(offset)? {
-            Parsed::Trial { config, verdict, .. } => Some((config, verdict)),
+            Parsed::Trial { config, entry, .. } => Some((config, entry.verdict)),
             _ => None,
         })
     }
@@ -136,10 +136,17 @@ impl Journal {
         }
     }
 
-    pub fn record(&mut self, context: &str, config: &Values, verdict: &Verdict<Vec<f64>>, limits: Limits) -> Result {
+    pub fn record(&mut self, context: &str, config: &Values, entry: Entry, limits: Limits) -> Result {
         let trial = Line { context: context.to_owned(), config: Some(config.clone()), ..Line::default() };
-        self.append(&match verdict {
-            Ok(samples) => Line { status: Some(Status::Ok), samples_ms: samples.clone(), ..trial },
+        self.append(&match entry.verdict {
+            Ok(Measured { samples, observed }) => Line {
+                status: Some(Status::Ok),
+                samples_ms: samples,
+                observers: entry.observers,
+                observed,
+                metrics: entry.metrics,
+                ..trial
+            },
             Err(fault) => Line {
                 status: Some(fault.status),
                 message: fault.message.clone(),

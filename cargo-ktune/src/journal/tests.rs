@@ -14,7 +14,7 @@ fn config(value: impl Into<Value>) -> Values {
     Values::from_iter([("V".to_owned(), value.into())])
 }
 
-fn verdicts() -> impl Strategy<Value = Verdict<Vec<f64>>> {
+fn verdicts() -> impl Strategy<Value = Entry> {
     let status = prop::sample::select(vec![
         Status::Wrong,
         Status::CompileError,
@@ -23,8 +23,15 @@ fn verdicts() -> impl Strategy<Value = Verdict<Vec<f64>>> {
         Status::Timeout,
     ]);
     prop_oneof![
-        vec(1e-9..1e9, 1..6).prop_map(Ok),
-        (status, vec(any::<char>(), 0..20)).prop_map(|(status, text)| Err(Fault::new(status, String::from_iter(text)))),
+        (vec(1e-9..1e9, 1..6), prop::collection::btree_map(any::<String>(), -1e9..1e9, 0..3)).prop_map(
+            |(samples, observed)| Entry {
+                observers: observed.keys().cloned().collect(),
+                metrics: observed.clone(),
+                verdict: Ok(Measured { samples, observed }),
+            }
+        ),
+        (status, vec(any::<char>(), 0..20))
+            .prop_map(|(status, text)| Err(Fault::new(status, String::from_iter(text))).into()),
     ]
 }
 
@@ -38,7 +45,7 @@ proptest! {
         let (mut journal, mut ends) = (open(&path), Vec::new());
         let configs: Vec<_> = trials.iter().enumerate().map(|(index, (text, _))| config(format!("{index} {text}"))).collect();
         for (config, (_, verdict)) in configs.iter().zip(&trials) {
-            journal.record("c", config, verdict, LIMITS).unwrap();
+            journal.record("c", config, verdict.clone(), LIMITS).unwrap();
             ends.push(fs::metadata(&path).unwrap().len() as usize);
         }
         drop(journal);
@@ -46,9 +53,9 @@ proptest! {
         let cut = cut.index(whole.len() + 1);
         fs::write(&path, [&whole[..cut], &junk].concat()).unwrap();
 
-        open(&path).record("c", &config(-1), &Ok(vec![1.0]), LIMITS).unwrap();
+        open(&path).record("c", &config(-1), Ok(vec![1.0]).into(), LIMITS).unwrap();
         let journal = open(&path);
-        prop_assert_eq!(journal.find("c", &config(-1), LIMITS), Some(Ok(vec![1.0])));
+        prop_assert_eq!(journal.find("c", &config(-1), LIMITS), Some(Ok(vec![1.0]).into()));
         for ((config, (_, verdict)), end) in configs.iter().zip(&trials).zip(ends) {
             let is_whole = end <= cut + usize::from(junk.is_empty());
             prop_assert_eq!(journal.find("c", config, LIMITS), is_whole.then(|| verdict.clone()));
@@ -60,7 +67,7 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         let (path, mut latest) = (folder.path().join("journal.jsonl"), HashMap::new());
         for (context, value, verdict) in trials {
-            open(&path).record(&context.to_string(), &config(value), &verdict, LIMITS).unwrap();
+            open(&path).record(&context.to_string(), &config(value), verdict.clone(), LIMITS).unwrap();
             latest.insert((context, value), verdict);
         }
         let journal = open(&path);
@@ -73,8 +80,8 @@ proptest! {
 #[test]
 fn a_timeout_is_tried_again_under_a_longer_limit() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, timeout) = (folder.path().join("journal.jsonl"), Err(Fault::new(Status::Timeout, "")));
-    open(&path).record("c", &config(1), &timeout, LIMITS).unwrap();
+    let (path, timeout) = (folder.path().join("journal.jsonl"), Entry::from(Err(Fault::new(Status::Timeout, ""))));
+    open(&path).record("c", &config(1), timeout.clone(), LIMITS).unwrap();
     let under = |seconds| open(&path).find("c", &config(1), Limits { run: Duration::from_secs(seconds), ..LIMITS });
     assert_eq!([under(1), under(11), under(20)], [Some(timeout.clone()), Some(timeout), None]);
 }
@@ -101,6 +108,7 @@ fn format_1_opens_whole_however_it_was_saved() {
             journal
                 .find(context, &config(value), LIMITS)
                 .unwrap()
+                .verdict
                 .map_or_else(|fault| fault.status, |_| Status::Ok)
                 .to_string()
         };
@@ -108,7 +116,7 @@ fn format_1_opens_whole_however_it_was_saved() {
             [1, 2, 3, 4, 5, 6].map(status),
             ["ok", "wrong", "compile-error", "launch-error", "crash", "timeout"]
         );
-        assert_eq!(journal.find(context, &config(1), LIMITS), Some(Ok(vec![0.0125, 0.012])));
+        assert_eq!(journal.find(context, &config(1), LIMITS), Some(Ok(vec![0.0125, 0.012]).into()));
         assert!(fs::read_to_string(&path).unwrap().starts_with(&text));
     }
 }

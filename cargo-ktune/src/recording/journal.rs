@@ -1,6 +1,7 @@
 //! ktune's own journals, which hold a search for each case and each version of the source.
 
 use super::{About, Entry, Record, Searches, text_of};
+use crate::evaluate::Measured;
 use crate::journal::{Parsed, parse_line};
 use crate::select::statistics::median;
 use crate::space::Values;
@@ -27,13 +28,16 @@ pub fn searches(text: &str) -> Result<Searches, String> {
                     ..About::default()
                 };
             }
-            Parsed::Trial { context, config, verdict, .. } => {
-                let (failure, samples) =
-                    verdict.map_or_else(|fault| (Some(fault.status), Vec::new()), |samples| (None, samples));
+            Parsed::Trial { context, config, entry, .. } => {
+                let (failure, Measured { samples, observed }) = entry
+                    .verdict
+                    .map_or_else(|fault| (Some(fault.status), Measured::default()), |measured| (None, measured));
+                let metrics =
+                    observed.into_iter().chain(entry.metrics).map(|(name, value)| (name, value.into())).collect();
                 let (latest, _, entries) = contexts.entry(context).or_default();
                 *latest = number;
                 let record = Record::new(failure, Some(median(&samples)));
-                entries.push(Entry::Trial(config, Box::new(Record { samples, ..record })));
+                entries.push(Entry::Trial(config, Box::new(Record { samples, metrics, ..record })));
             }
             Parsed::Damaged => damage = damage.or(Some(format!("line {number} is damaged"))),
         }

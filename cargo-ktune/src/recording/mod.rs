@@ -11,6 +11,7 @@ mod tests;
 
 use crate::error::{Exit, Result};
 use crate::evaluate::Status;
+use crate::goal::Readings;
 use crate::search::strategy::Hint;
 use crate::space::{Config, Param, Space, Values};
 use crate::ui::{Shell, count, shown};
@@ -193,6 +194,10 @@ impl Recording {
         self.records.iter().map(|(config, record)| (self.space.values(*config), record))
     }
 
+    pub fn add_metrics(&mut self, config: Config, metrics: impl Iterator<Item = (String, f64)>) {
+        self.records[self.places[&config]].1.metrics.extend(metrics.map(|(name, value)| (name, value.into())));
+    }
+
     /// Its trials, as far as they fit `space`.
     pub fn hint_for(&self, space: &Space) -> Hint {
         self.trials().filter_map(|(values, record)| Some((space.translate(&values)?, record.time.ok()))).collect()
@@ -229,6 +234,13 @@ impl Record {
             timestamp: String::new(),
             metrics: Values::new(),
         }
+    }
+
+    /// Its other measurements, as far as they are numbers or stand for one that is missing.
+    pub fn observed(&self) -> Readings {
+        let reading =
+            |value: &Value| number(value).or(value.as_bool().map(f64::from)).or(value.is_null().then_some(f64::NAN));
+        self.metrics.iter().filter_map(|(name, value)| Some((name.clone(), reading(value)?))).collect()
     }
 
     /// The fastest sample, as a search ranks by.

@@ -72,7 +72,7 @@ pub fn write(recording: &Recording) -> String {
             spent.into_iter().filter_map(|(name, time)| Some((name.to_owned(), time?.into()))).collect();
         times.insert("runtimes".to_owned(), json!(record.samples));
         // The schema allows only numbers, strings and lists.
-        let metrics = record.metrics.iter().map(|(name, value)| {
+        let metrics = record.metrics.iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| {
             json!({"name": name, "value": if value.is_number() || value.is_string() || value.is_array() { value.clone() } else { value.to_string().into() }, "unit": ""})
         });
         let measurements: Vec<_> = record

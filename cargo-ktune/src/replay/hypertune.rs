@@ -1,6 +1,6 @@
 //! A strategy's own options as a space to search, in which a setting's "time" is what it loses.
 
-use super::{Curve, Replay};
+use super::{Curve, Judged, Replay};
 use crate::error::Result;
 use crate::evaluate::{Depth, Evaluator, Verdict};
 use crate::recording::Recording;
@@ -41,11 +41,12 @@ impl Hypertuning<'_> {
         let on = |recording: &Recording| {
             let setup = Setup { budget: Some(self.evaluations), ..Setup::new(&recording.space, &options, seed) };
             let budget = Budget { evaluations: Some(self.evaluations), ..Budget::default() };
-            let runs = Replay { recording, setup, budget, time_limit: None }.repeats(self.repeats, self.threads)?;
+            let judged = &Judged::new(recording, &Default::default())?;
+            let runs = Replay { judged, setup, budget, time_limit: None }.repeats(self.repeats, self.threads)?;
             let trials = self.evaluations.min(recording.records().len());
             let loss = |curve: Curve| (1..=trials).map(|trials| 1.0 - curve.after_trials(trials)).sum::<f64>();
-            let own = runs.iter().map(|run| loss(Curve::of(run, recording))).sum::<f64>() / runs.len() as f64;
-            let random: f64 = recording.random_scores(trials).iter().map(|score| 1.0 - score).sum();
+            let own = runs.iter().map(|run| loss(Curve::of(run, judged))).sum::<f64>() / runs.len() as f64;
+            let random: f64 = judged.random_scores(trials).iter().map(|score| 1.0 - score).sum();
             Ok(if random > 1e-9 { 1.0 - own / random } else { 0.0 })
         };
         Ok(recordings.iter().map(on).sum::<Result<f64>>()? / recordings.len() as f64)

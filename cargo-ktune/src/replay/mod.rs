@@ -5,10 +5,11 @@ mod score;
 pub mod shapes;
 
 pub use hypertune::Hypertuning;
-pub use score::Curve;
+pub use score::{Curve, Judged};
 
 use crate::error::Result;
-use crate::evaluate::{Depth, Evaluator, Fault, Status, Verdict};
+use crate::evaluate::{Depth, Evaluator, Fault, Measured, Scope, Status, Verdict};
+use crate::goal::Readings;
 use crate::recording::Recording;
 use crate::search::strategy::Setup;
 use crate::search::{self, Budget, Log, Trial};
@@ -19,7 +20,7 @@ use std::time::{Duration, Instant};
 /// One strategy on one recording.
 #[derive(Clone)]
 pub struct Replay<'a> {
-    pub recording: &'a Recording,
+    pub judged: &'a Judged<'a>,
     pub setup: Setup,
     pub budget: Budget,
     /// In simulated time.
@@ -60,6 +61,10 @@ impl Evaluator for Player<'_> {
     fn is_shared(&self) -> bool {
         false
     }
+
+    fn observe(&mut self, config: Config, _: Scope) -> Result<Verdict<Readings>> {
+        Ok(Ok(self.recording.record(config).map(|record| record.observed()).unwrap_or_default()))
+    }
 }
 
 struct Tape<'a> {
@@ -69,7 +74,7 @@ struct Tape<'a> {
 }
 
 impl Log for Tape<'_> {
-    fn recall(&self, _: Config) -> Option<Verdict<Vec<f64>>> {
+    fn recall(&self, _: Config) -> Option<Verdict<Measured>> {
         None
     }
 
@@ -82,6 +87,10 @@ impl Log for Tape<'_> {
     fn has_time(&self) -> bool {
         self.milliseconds_left > 0.0
     }
+
+    fn is_warm(&self) -> bool {
+        true
+    }
 }
 
 impl Replay<'_> {
@@ -91,7 +100,7 @@ impl Replay<'_> {
     }
 
     fn run(&self, repeat: u64) -> Result<Run> {
-        let (recording, started) = (self.recording, Instant::now());
+        let (recording, started) = (self.judged.recording, Instant::now());
         let mut strategy = Setup { seed: self.setup.seed.wrapping_add(repeat), ..self.setup.clone() }.begin()?;
         let mut player = Player { recording, lookahead: self.setup.options.batch().unwrap_or(1) };
         let mut tape = Tape {
@@ -100,7 +109,14 @@ impl Replay<'_> {
             milliseconds_left: self.time_limit.map_or(f64::INFINITY, |limit| limit.as_secs_f64() * 1e3),
         };
         let budget = Budget { samples: Some(1), ..self.budget };
-        search::run(&recording.space, self.setup.start.as_slice(), &mut *strategy, &mut player, budget, &mut tape)?;
+        search::run(
+            (&recording.space, &self.judged.goal),
+            self.setup.start.as_slice(),
+            &mut *strategy,
+            &mut player,
+            budget,
+            &mut tape,
+        )?;
         Ok(Run { tried: tape.tried, thinking: started.elapsed() })
     }
 }

@@ -1,25 +1,107 @@
-//! How well a run did: the optimum's time over the best that it had found.
+//! How well a run did: the optimum's cost over the best that it had found, or its share of the true front's hypervolume.
 
-use super::Run;
+use super::{Player, Run};
+use crate::cli::GoalArgs;
+use crate::error::{Exit, Result};
+use crate::evaluate::{Evaluator, Scope, Verdict};
+use crate::goal::{Goal, Knee, Readings, Score, dominates, hypervolume, pareto};
 use crate::recording::Recording;
 use crate::space::Config;
+use std::collections::HashMap;
+
+/// Where a hypervolume ends, on axes that run from 0 to 1 along the true front.
+const REFERENCE: f64 = 1.1;
+
+/// A recording, and what a goal makes of all of it.
+pub struct Judged<'a> {
+    pub recording: &'a Recording,
+    pub goal: Goal,
+    /// Of those that may win.
+    scores: HashMap<Config, Score>,
+    optimum: f64,
+    /// The true front's extent and hypervolume.
+    front: (Knee, f64),
+}
 
 /// One run's progress.
 pub struct Curve {
     /// After each trial: the simulated milliseconds so far, and the score.
     points: Vec<(f64, f64)>,
-    pub winner: Option<(Config, f64)>,
+    /// The best that it found: one, or a front.
+    pub winners: Vec<Config>,
 }
 
 impl Recording {
-    pub fn optimum(&self) -> Option<f64> {
-        self.records().filter_map(|record| record.time.ok()).reduce(f64::min)
+    pub fn goal(&self, args: &GoalArgs) -> Result<Goal> {
+        let observed = self.records().flat_map(|record| record.observed().into_keys()).collect();
+        let case = self
+            .about
+            .case
+            .iter()
+            .flat_map(|(name, value)| [format!("case.{name}"), name.clone()].map(|name| (name, value.clone())));
+        Goal::new(&args.on_top_of(Default::default()), &self.space, &observed, &case.collect())
+            .map_err(|error| error.within(&self.label))
     }
 
-    /// What random search is expected to score after 1, 2, .. `most` trials.
+    /// A trial's time, and all that `goal` has of it.
+    pub fn readings(&self, goal: &Goal, config: Config) -> Result<Verdict<(f64, Readings)>> {
+        let mut player = Player { recording: self, lookahead: 1 };
+        let observed = player.observe(config, Scope::All)?.unwrap_or_default();
+        match player.sample(config)? {
+            Ok(time) => Ok(Ok((time, goal.derive((&self.space, config), time, &observed, &mut player)?))),
+            Err(fault) => Ok(Err(fault)),
+        }
+    }
+}
+
+impl<'a> Judged<'a> {
+    pub fn new(recording: &'a Recording, args: &GoalArgs) -> Result<Self> {
+        let (goal, mut scores, mut excuse) = (recording.goal(args)?, HashMap::new(), None);
+        for &config in recording.space.listed() {
+            let Ok((time, readings)) = recording.readings(&goal, config)? else { continue };
+            match goal
+                .judge((&recording.space, config), time, &readings)
+                .and_then(|score| score.verdict().map(|_| score))
+            {
+                Ok(score) => _ = scores.insert(config, score),
+                Err(fault) => {
+                    _ = excuse.get_or_insert_with(|| format!("{}: {}", recording.space.describe(config), fault.message))
+                }
+            }
+        }
+        let Some(optimum) = scores.values().map(|score| score.cost).reduce(f64::min) else {
+            return Err(match excuse {
+                Some(excuse) => Exit::Tuning.error(format!("{}: no trial can win; {excuse}", recording.label)),
+                None => Exit::Project
+                    .error(format!("{}: every trial failed, so there is no optimum to score against", recording.label)),
+            });
+        };
+        let front = pareto(scores.iter(), |(_, score)| &score.point);
+        let (extent, members) = (
+            Knee::of(front.iter().map(|(_, score)| &score.point[..])),
+            Vec::from_iter(front.iter().map(|(config, _)| **config)),
+        );
+        let mut judged = Self { recording, goal, scores, optimum, front: (extent, 1.0) };
+        judged.front.1 = judged.share_of_volume(&members);
+        Ok(judged)
+    }
+
+    fn share_of_volume(&self, front: &[Config]) -> f64 {
+        let points: Vec<_> = front.iter().map(|config| self.front.0.normalised(&self.scores[config].point)).collect();
+        hypervolume(points.iter().map(Vec::as_slice).collect(), REFERENCE) / self.front.1
+    }
+
+    /// The one of `winners` that would ship.
+    pub fn picked(&self, winners: &[Config]) -> Option<Config> {
+        let knee = Knee::of(winners.iter().map(|config| &self.scores[config].point[..]));
+        let cost = |config: &Config| self.scores[config].picked_cost(self.goal.has_front().then_some(&knee));
+        winners.iter().copied().min_by(|a, b| cost(a).total_cmp(&cost(b)))
+    }
+
+    /// What random search is expected to score after 1, 2, .. `most` trials, with one objective.
     pub fn random_scores(&self, most: usize) -> Vec<f64> {
-        let optimum = self.optimum().unwrap_or(0.0);
-        let mut scores: Vec<_> = self.records().map(|record| record.time.map_or(0.0, |time| optimum / time)).collect();
+        let mut scores: Vec<_> = self.scores.values().map(|score| self.optimum / score.cost).collect();
+        scores.resize(self.recording.records().len(), 0.0);
         scores.sort_by(|a, b| b.total_cmp(a));
         let expected = |trials: usize| {
             // Going down the ranks, with the chance that no better one was drawn.
@@ -35,16 +117,27 @@ impl Recording {
 }
 
 impl Curve {
-    pub fn of(run: &Run, recording: &Recording) -> Self {
-        let (optimum, mut curve, mut spent) =
-            (recording.optimum().unwrap_or(0.0), Self { points: Vec::new(), winner: None }, 0.0);
-        for (config, record) in run.tried.iter().filter_map(|&config| Some((config, recording.record(config)?))) {
-            if let Some(time) = record.time.ok().filter(|&time| curve.winner.is_none_or(|(_, best)| time < best)) {
-                curve.winner = Some((config, time));
+    pub fn of(run: &Run, judged: &Judged<'_>) -> Self {
+        let (mut curve, mut spent, mut reached) = (Self { points: Vec::new(), winners: Vec::new() }, 0.0, 0.0);
+        let (point, has_front) = (|config: &Config| &judged.scores[config].point[..], judged.goal.has_front());
+        for (config, record) in run.tried.iter().filter_map(|config| Some((config, judged.recording.record(*config)?)))
+        {
+            let outdoes = |winner: &Config| {
+                dominates(point(winner), point(config)) || (!has_front && point(winner) == point(config))
+            };
+            if judged.scores.contains_key(config) && !curve.winners.iter().any(outdoes) {
+                curve.winners.retain(|winner| !dominates(point(config), point(winner)));
+                curve.winners.push(*config);
+                reached = if has_front {
+                    judged.share_of_volume(&curve.winners)
+                } else {
+                    judged.optimum / judged.scores[config].cost
+                };
             }
             spent += record.cost();
-            curve.points.push((spent, curve.winner.map_or(0.0, |(_, best)| optimum / best)));
+            curve.points.push((spent, reached));
         }
+        curve.winners.sort_by(|a, b| point(a).partial_cmp(point(b)).unwrap_or(std::cmp::Ordering::Equal));
         curve
     }
 

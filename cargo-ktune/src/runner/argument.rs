@@ -2,6 +2,7 @@
 
 use super::data::{self, DataFile};
 use super::formula::{Formula, Scope};
+use super::precisions::Precisions;
 use super::types::{Type, Types};
 use crate::job::spec::{self, Compare, Fill, Memory};
 use crate::python::Value;
@@ -22,6 +23,8 @@ pub struct Argument<'a> {
     /// A scalar's numbers, which may follow the parameters.
     numbers: Option<Vec<Formula>>,
     pub is_output: bool,
+    /// Where its type follows the parameters. Then the fields above are for doubles.
+    pub precisions: Option<Precisions<'a>>,
 }
 
 /// What reading an argument needs.
@@ -38,7 +41,15 @@ impl<'a> Argument<'a> {
     pub fn new(spec: &'a spec::Argument, position: usize, around: &Surroundings<'_>) -> Result<Self, String> {
         let (scope, fill) = (around.scope, spec.fill());
         let file = around.file(&fill)?;
+        let varying = spec
+            .ty
+            .as_ref()
+            .map(|name| scope.template("`type`", name))
+            .transpose()?
+            .filter(|name| name.params().next().is_some());
+        let file = if varying.is_some() { file.map(DataFile::widened).transpose()? } else { file };
         let name = match &spec.ty {
+            Some(_) if varying.is_some() => "double".to_owned(),
             Some(name) => scope.fixed_text("`type`", name)?,
             None if spec.memory == Memory::Sampler => "uint64".to_owned(),
             None => file.as_ref().and_then(DataFile::type_name).ok_or("it needs a `type`, such as \"float\"")?,
@@ -56,6 +67,7 @@ impl<'a> Argument<'a> {
             data: Vec::new(),
             numbers: None,
             is_output: spec.output || spec.expected.is_some(),
+            precisions: None,
         };
         (argument.least, argument.most) = argument.extremes(around)?;
         argument.refuse_nonsense(&fill)?;
@@ -73,7 +85,22 @@ impl<'a> Argument<'a> {
             }
             None => argument.data = data::generate(scope, &fill, &argument.ty, argument.most, position as u64)?,
         }
+        argument.precisions = varying.map(|name| Precisions::new(name, &argument, around)).transpose()?;
         Ok(argument)
+    }
+
+    pub fn retyped(&self, ty: Type, data: Vec<u8>) -> Self {
+        Self { ty, data, sizes: self.sizes.clone(), numbers: self.numbers.clone(), precisions: None, ..*self }
+    }
+
+    /// Itself in each type that it can have.
+    pub fn forms(&self) -> &[Self] {
+        self.precisions.as_ref().map_or(std::slice::from_ref(self), |precisions| &precisions.forms)
+    }
+
+    /// The place among those of the one for this configuration.
+    pub fn form_in(&self, setting: &[Value]) -> Result<usize, String> {
+        self.precisions.as_ref().map_or(Ok(0), |precisions| precisions.place_for(setting))
     }
 
     fn refuse_nonsense(&self, fill: &Fill) -> Result<(), String> {
@@ -138,7 +165,8 @@ impl<'a> Argument<'a> {
     }
 
     pub fn params(&self) -> impl Iterator<Item = usize> {
-        self.sizes.iter().chain(self.numbers.iter().flatten()).flat_map(Formula::params).copied()
+        let own = self.sizes.iter().chain(self.numbers.iter().flatten()).flat_map(Formula::params).copied();
+        own.chain(self.precisions.iter().flat_map(|precisions| precisions.name.params()))
     }
 
     pub fn shape(&self, setting: &[Value]) -> Result<Vec<usize>, String> {
@@ -168,7 +196,11 @@ impl<'a> Argument<'a> {
     pub fn expected(&self, around: &Surroundings<'_>) -> Result<Option<Vec<u8>>, String> {
         let Some(fill) = &self.spec.expected else { return Ok(None) };
         let is_sum = self.spec.compare == Compare::Sum;
-        let mut bytes = match around.file(fill)?.map(|file| file.elements(&self.ty)).transpose()? {
+        let file = around
+            .file(fill)?
+            .map(|file| if self.precisions.is_some() { file.widened() } else { Ok(file) })
+            .transpose()?;
+        let mut bytes = match file.map(|file| file.elements(&self.ty)).transpose()? {
             Some((bytes, _)) if is_sum && bytes.len() <= self.data.len() => bytes,
             Some((bytes, _)) => self.fitted(fill, bytes, self.least)?,
             None => data::generate(around.scope, fill, &self.ty, if is_sum { 1 } else { self.least }, 0)?,
@@ -188,7 +220,7 @@ impl<'a> Argument<'a> {
 
 impl Surroundings<'_> {
     /// Before anything is allocated: the system would grant too much, and then kill a process.
-    fn claim(&self, bytes: u64) -> Result<(), String> {
+    pub fn claim(&self, bytes: u64) -> Result<(), String> {
         let [needed, left] = [bytes, self.room.get()].map(indicatif::HumanBytes);
         let cause = || format!("it needs {needed} of memory, and {left} are left for it; choose a smaller `size`");
         self.room.get().checked_sub(bytes).map(|room| self.room.set(room)).ok_or_else(cause)

@@ -118,6 +118,7 @@ impl<'a> Case<'a> {
         params
             .filter(move |(place, param)| param.values.len() > 1 && !used.contains(place))
             .map(|(_, param)| param.name.as_str())
+            .filter(|name| ktune_syntax::param::setting_named(name).is_none())
     }
 }
 

@@ -3,10 +3,21 @@
 use super::argument::Argument;
 use super::types::Lane;
 use crate::job::spec::Compare;
-use ktune::__private::tuning::{self as runtime, Field, Tolerance, number, usual_tolerance};
+use ktune::__private::tuning::{self as runtime, Field, Leeway, Tolerance, number, usual_tolerance};
 
-/// How `actual` differs from `expected`, unless they agree.
-pub fn difference(output: &Argument<'_>, expected: &[u8], actual: &[u8]) -> Option<String> {
+/// Those that are compared.
+pub fn numbers(output: &Argument<'_>, bytes: &[u8]) -> Vec<f64> {
+    let (layout, fields) = (&output.ty.layout, output.ty.layout.fields.len());
+    let all = runtime::numbers(layout, &bytes[..output.compared() * layout.size]);
+    if output.spec.compare == Compare::Sum {
+        (0..fields).map(|field| all.iter().skip(field).step_by(fields).sum()).collect()
+    } else {
+        all
+    }
+}
+
+/// How `actual` differs from `expected`, unless they agree. `coarseness` is the least of the usual tolerances.
+pub fn difference(output: &Argument<'_>, expected: &[u8], actual: &[u8], coarseness: f64) -> Option<String> {
     let (spec, layout, len) = (output.spec, &output.ty.layout, output.compared() * output.ty.size());
     let (name, expected, actual) = (&spec.name, &expected[..len], &actual[..len]);
     let tolerance = spec.tolerance.map(|given| Tolerance { relative: given.relative, absolute: given.absolute });
@@ -15,13 +26,18 @@ pub fn difference(output: &Argument<'_>, expected: &[u8], actual: &[u8]) -> Opti
     };
     let is_within = |error: f64, size: f64, Tolerance { relative, absolute }| error <= relative * size.abs() + absolute;
     match spec.compare {
-        Compare::Each => runtime::difference(layout, expected, actual, tolerance).map(|wrong| format!("{name}{wrong}")),
+        Compare::Each => {
+            runtime::difference(layout, expected, actual, tolerance.map_or(Leeway::Usual(coarseness), Leeway::Given))
+                .map(|wrong| format!("{name}{wrong}"))
+        }
         Compare::Sum => layout.fields.iter().find_map(|field| {
             let parts = column(expected, field);
             let (wanted, found): (f64, f64) = (parts.iter().sum(), column(actual, field).iter().sum());
             // Parts that cancel leave their own rounding behind.
-            let (relative, length) =
-                (usual_tolerance(field.scalar), parts.iter().map(|part| part * part).sum::<f64>().sqrt());
+            let (relative, length) = (
+                usual_tolerance(field.scalar).max(if Lane::of(field).is_float { coarseness } else { 0.0 }),
+                parts.iter().map(|part| part * part).sum::<f64>().sqrt(),
+            );
             let tolerance = tolerance
                 .filter(|_| Lane::of(field).is_float)
                 .unwrap_or(Tolerance { relative, absolute: relative * length });

@@ -40,6 +40,19 @@ impl DataFile {
         self.contents.as_ref().ok().map(Array::type_name)
     }
 
+    /// With doubles in place of any other floats.
+    pub fn widened(mut self) -> Result<Self, String> {
+        let name = &self.name;
+        let array = self
+            .contents
+            .as_mut()
+            .map_err(|_| format!("`{name}` does not say what it holds; for a type that is tuned, save a .npy file"))?;
+        array
+            .widen()
+            .ok_or_else(|| format!("`{name}` holds {}; a type that is tuned needs floats", array.type_name()))
+            .map(|()| self)
+    }
+
     /// Its elements, and their shape.
     pub fn elements(self, ty: &Type) -> Result<(Vec<u8>, Vec<usize>), String> {
         let name = &self.name;
@@ -104,7 +117,7 @@ pub fn element(ty: &Type, formulas: &[Formula], setting: &[Value], into: &mut [u
     })
 }
 
-fn encode(field: &Field, value: &Value, element: &mut [u8]) -> Option<()> {
+pub fn encode(field: &Field, value: &Value, element: &mut [u8]) -> Option<()> {
     let (into, number) = (&mut element[field.bytes.clone()], value.float()?);
     let is_narrowed = |narrow: f64| number.is_finite() && narrow.is_infinite();
     match field.scalar {

@@ -17,10 +17,11 @@ pub struct Scope {
     pub case: Values,
 }
 
+#[derive(Clone)]
 pub struct Formula {
     /// Where the job has it.
     key: String,
-    body: Result<Expression, Value>,
+    body: Result<std::rc::Rc<Expression>, Value>,
 }
 
 /// Text with `${expression}` in it.
@@ -29,6 +30,11 @@ pub struct Template(Vec<Formula>);
 impl Scope {
     pub fn new(declared: &Declared, case: Values) -> Self {
         Self { names: declared.names.clone(), params: declared.params.clone(), case }
+    }
+
+    /// Each name, and its value as JSON.
+    pub fn constants(&self) -> Vec<(String, String)> {
+        self.names.constants.iter().map(|(name, value)| (name.clone(), value.to_json().to_string())).collect()
     }
 
     /// With `i`, an element's index, after the parameters.
@@ -42,7 +48,8 @@ impl Scope {
         let body =
             match written {
                 Json::String(text) => Ok(Expression::parse(text, &self.names)
-                    .map_err(|cause| format!("{key}: `{}`: {cause}", brief(text)))?),
+                    .map_err(|cause| format!("{key}: `{}`: {cause}", brief(text)))?
+                    .into()),
                 other => Err(Value::from_json(other)
                     .ok_or_else(|| format!("{key}: write a number, or an expression in quotes"))?),
             };
@@ -90,7 +97,7 @@ impl Scope {
 impl Formula {
     /// The places of the parameters that it reads.
     pub fn params(&self) -> &[usize] {
-        self.body.as_ref().map_or(&[], Expression::params)
+        self.body.as_ref().map_or(&[], |expression| expression.params())
     }
 
     pub fn value(&self, setting: &[Value]) -> Result<Value, String> {

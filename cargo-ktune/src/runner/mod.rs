@@ -8,6 +8,7 @@ mod data;
 mod formula;
 mod geometry;
 mod npy;
+mod precisions;
 mod program;
 mod reference;
 mod rig;

@@ -64,6 +64,13 @@ impl Array {
         }
     }
 
+    /// Turns floats into doubles. `None` if it holds anything else.
+    pub fn widen(&mut self) -> Option<()> {
+        let ty = Type::number(&self.type_name()).filter(|ty| ty.lane().is_some_and(|lane| lane.is_float))?;
+        (self.bytes, self.dtype) = (super::precisions::as_doubles(&ty, &self.bytes), DType::Plain("<f8".parse().ok()?));
+        Some(())
+    }
+
     /// Whether it holds elements of `ty`, or the numbers that those are made of.
     pub fn holds(&self, ty: &Type) -> bool {
         let (mut found, item) = (Vec::new(), self.dtype.num_bytes().unwrap_or(0));

@@ -73,8 +73,16 @@ impl<'a> Program<'a> {
     fn blank_token(&self, job: &Frozen, launch: &Launch) -> (Unit, u64) {
         let templates = self.defines.iter().map(|(_, template)| template).chain(&self.options).chain(&self.generator);
         let launched = self.sizes.iter().filter(|_| !self.launch_defines.is_empty()).flat_map(Sizes::params);
-        let read: BTreeSet<_> =
-            templates.flat_map(Template::params).chain(launched).chain(self.defined.iter().copied()).collect();
+        // Host code is wrapped for its arguments' types.
+        let types =
+            job.spec.arguments.iter().filter_map(|argument| self.scope.template("", argument.ty.as_ref()?).ok());
+        let types: Vec<_> = types.filter(|_| self.sizes.is_none()).collect();
+        let read: BTreeSet<_> = templates
+            .chain(&types)
+            .flat_map(Template::params)
+            .chain(launched)
+            .chain(self.defined.iter().copied())
+            .collect();
         let launch = (!self.launch_defines.is_empty()).then_some(launch);
         let varying =
             serde_json::json!([job.spec.defines, self.source.options, self.source.generator, launch]).to_string();

@@ -117,6 +117,12 @@ impl Parameter {
             _ if self.passing.is_some_and(|theirs| theirs != passing) => false,
             _ if self.size == 0 => true,
             Passing::Value => self.size == ty.size() && lanes_agree != Some(false),
+            // A language with no 16-bit floats has their bits.
+            _ if ty.lane() == Some(Lane { is_float: true, size: 2 })
+                && self.lane.is_some_and(|lane| lane.size == 2) =>
+            {
+                true
+            }
             // Numbers may be read as vectors or structs of them, and anything as bytes.
             _ => lanes_agree.unwrap_or(if ty.is_struct {
                 self.size == ty.size() || self.size == 1

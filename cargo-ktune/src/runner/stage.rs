@@ -10,7 +10,7 @@ use crate::job::Dialect;
 use crate::job::spec::Memory;
 use crate::python::Value;
 use crate::space::Config;
-use ktune::__private::tuning::{Bytes, Failure, FailureKind, Region, Unit, Upload, hook};
+use ktune::__private::tuning::{Bytes, Failure, FailureKind, Region, Unit, Upload, hook, usual_tolerance};
 use ktune::Result;
 use std::any::Any;
 use std::collections::HashMap;
@@ -20,12 +20,17 @@ pub struct Stage<'a> {
     case: &'a Case<'a>,
     program: &'a Program<'a>,
     rig: &'a dyn Rig,
-    /// By argument.
-    places: Vec<Place>,
+    /// By argument, and then by its form.
+    places: Vec<Vec<Place>>,
+    /// By argument: the form that the last launch had.
+    forms: Vec<usize>,
     /// By a token's defines.
     kernels: HashMap<Vec<(String, String)>, Rc<dyn Kernel>>,
-    prepared: HashMap<Config, (Rc<dyn Kernel>, Launch)>,
+    prepared: HashMap<Config, Prepared>,
 }
+
+/// A configuration's kernel and launch, and its arguments' forms.
+type Prepared = (Rc<dyn Kernel>, Launch, Vec<usize>);
 
 #[derive(Default)]
 struct Place {
@@ -37,19 +42,28 @@ struct Place {
 impl<'a> Stage<'a> {
     /// Also returns the buffers, for the worker to guard and restore.
     pub fn new(case: &'a Case<'a>, program: &'a Program<'a>, rig: &'a dyn Rig) -> Result<(Self, Vec<Upload>)> {
-        let mut stage =
-            Self { case, program, rig, places: Vec::new(), kernels: HashMap::new(), prepared: HashMap::new() };
+        let mut stage = Self {
+            case,
+            program,
+            rig,
+            places: Vec::new(),
+            forms: vec![0; case.arguments.len()],
+            kernels: HashMap::new(),
+            prepared: HashMap::new(),
+        };
         let mut uploads = Vec::new();
         for argument in &case.arguments {
-            let place =
-                stage.place(argument, &mut uploads).map_err(|error| mistake(argument.blame(error.to_string())))?;
-            stage.places.push(place);
+            // A candidate may write another form than the default does.
+            let is_scratch = argument.spec.scratch || (argument.is_output && argument.precisions.is_some());
+            let places =
+                argument.forms().iter().map(|form| stage.place(form, is_scratch, &mut uploads)).collect::<Result<_>>();
+            stage.places.push(places.map_err(|error| mistake(argument.blame(error.to_string())))?);
         }
         stage.fill_textures(|_| true)?;
         Ok((stage, uploads))
     }
 
-    fn place(&self, argument: &Argument<'_>, uploads: &mut Vec<Upload>) -> Result<Place> {
+    fn place(&self, argument: &Argument<'_>, is_scratch: bool, uploads: &mut Vec<Upload>) -> Result<Place> {
         let (spec, mut place) = (argument.spec, Place::default());
         let (dialect, setting) = (self.program.source.dialect, self.case.setting(self.case.space.baseline()));
         if matches!(spec.memory, Memory::Texture | Memory::Sampler) {
@@ -68,7 +82,7 @@ impl<'a> Stage<'a> {
                 .map_err(|error| format!("cannot put its {} bytes on the device: {error}", data.len()))?;
             place.buffer = Some((memory.body, owner));
             if spec.memory != Memory::Texture || argument.is_output {
-                uploads.push(Upload { memory, is_scratch: spec.scratch, origin: format!("`{}`", spec.name) });
+                uploads.push(Upload { memory, is_scratch, origin: format!("`{}`", spec.name) });
             }
         }
         Ok(place)
@@ -83,28 +97,45 @@ impl<'a> Stage<'a> {
         }
     }
 
-    fn output_places(&self) -> impl Iterator<Item = &Place> {
-        self.places.iter().zip(&self.case.arguments).filter(|(_, argument)| argument.is_output).map(|(place, _)| place)
+    /// Each argument, its form in the last launch, and where that is.
+    fn current(&self) -> impl Iterator<Item = (&Argument<'a>, &Argument<'a>, &Place)> {
+        let all = self.case.arguments.iter().zip(&self.places).zip(&self.forms);
+        all.map(|((argument, places), &form)| (argument, &argument.forms()[form], &places[form]))
     }
 
-    pub fn outputs(&self) -> impl Iterator<Item = Region> {
-        self.output_places().filter_map(|place| Some(place.buffer.as_ref()?.0))
+    /// None for one that has several.
+    pub fn output_regions(&self) -> Vec<Option<Region>> {
+        let outputs = self.current().filter(|(argument, ..)| argument.is_output);
+        outputs
+            .map(|(argument, _, place)| Some(place.buffer.as_ref().filter(|_| argument.precisions.is_none())?.0))
+            .collect()
+    }
+
+    /// The usual tolerance of the coarsest type that the last launch chose.
+    pub fn coarseness(&self) -> f64 {
+        let tuned = self.current().filter(|(argument, ..)| argument.precisions.is_some());
+        tuned.map(|(_, form, _)| usual_tolerance(form.ty.layout.fields[0].scalar)).fold(0.0, f64::max)
     }
 
     pub fn fill_textures(&self, wanted: impl Fn(&Argument<'_>) -> bool) -> Result {
-        let places = self.places.iter().zip(&self.case.arguments).filter(|(_, argument)| wanted(argument));
+        let places = self.current().filter(|(argument, ..)| wanted(argument));
         places
-            .filter_map(|(place, _)| place.texture.as_ref().zip(place.buffer.as_ref()))
+            .filter_map(|(.., place)| place.texture.as_ref().zip(place.buffer.as_ref()))
             .try_for_each(|(texture, (region, _))| texture.fill_from(*region))
     }
 
     pub fn read(&self, into: &mut Bytes) -> Result {
         into.resize_with(self.case.expected.len(), Vec::new);
-        self.output_places().zip(self.outputs()).zip(into).try_for_each(|((place, region), bytes)| {
+        for ((argument, form, place), bytes) in self.current().filter(|(argument, ..)| argument.is_output).zip(into) {
+            let Some((region, _)) = place.buffer else { continue };
             place.texture.iter().try_for_each(|texture| texture.copy_to(region))?;
             bytes.resize(region.len, 0);
-            self.rig.lab().read(region, bytes)
-        })
+            self.rig.lab().read(region, bytes)?;
+            if argument.precisions.is_some() {
+                *bytes = super::precisions::as_doubles(&form.ty, bytes);
+            }
+        }
+        Ok(())
     }
 
     pub fn forget_kernels(&mut self) {
@@ -116,11 +147,18 @@ impl<'a> Stage<'a> {
     pub fn run(&mut self, config: Config) -> Result {
         if !self.prepared.contains_key(&config) {
             let setting = self.case.setting(config);
+            let forms = self
+                .case
+                .arguments
+                .iter()
+                .map(|argument| argument.form_in(&setting).map_err(|cause| argument.blame(cause)));
+            self.forms = forms.collect::<Result<_, _>>()?;
             let kernel = self.kernel(&setting, config == self.case.space.baseline())?;
             let launch = self.launch(&*kernel, &setting)?;
-            self.prepared.insert(config, (kernel, launch));
+            self.prepared.insert(config, (kernel, launch, self.forms.clone()));
         }
-        let (kernel, launch) = &self.prepared[&config];
+        let (kernel, launch, forms) = &self.prepared[&config];
+        self.forms.clone_from(forms);
         hook::warn(|| kernel.warnings());
         let _span = hook::start_span();
         kernel.launch(launch)
@@ -144,7 +182,7 @@ impl<'a> Stage<'a> {
     }
 
     fn load(&self, unit: &Unit, artifact: Option<&[u8]>) -> Result<Rc<dyn Kernel>> {
-        let passed: Vec<_> = self.case.arguments.iter().filter(|argument| self.is_passed(argument)).collect();
+        let passed: Vec<_> = self.current().map(|(_, form, _)| form).filter(|form| self.is_passed(form)).collect();
         let kernel = self.rig.load(self.program.source, unit, artifact, &passed)?;
         if let Some(parameters) = kernel.parameters() {
             signature::check(&unit.entry, parameters, &passed, self.program.source.dialect == Dialect::OpenCl)
@@ -155,7 +193,7 @@ impl<'a> Stage<'a> {
 
     fn launch(&self, kernel: &dyn Kernel, setting: &[Value]) -> Result<Launch> {
         let mut launch = Launch { geometry: self.program.geometry(setting)?, values: Vec::new(), extents: Vec::new() };
-        for (argument, place) in self.case.arguments.iter().zip(&self.places) {
+        for (_, argument, place) in self.current() {
             let (spec, blame) = (argument.spec, |cause| argument.blame(cause));
             let count = argument.count(setting).map_err(blame)?;
             let passed = match (&place.texture, &place.buffer) {

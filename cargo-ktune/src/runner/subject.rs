@@ -4,7 +4,10 @@ use super::case::Case;
 use super::rig::Rig;
 use super::stage::Stage;
 use super::{compare, reference};
-use ktune::__private::tuning::{Advice, Bench, Bytes, Lab, Region, Subject, holds_no_number, hook, serve_stop};
+use crate::job::spec::{items, plain};
+use ktune::__private::tuning::{
+    Advice, Aims, Bench, Bytes, Lab, Region, Subject, Wishes, holds_no_number, hook, serve_stop,
+};
 use ktune::Result;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -21,7 +24,17 @@ pub fn tune(case: &Case<'_>, rig: &dyn Rig) -> Result {
     (case.arguments.iter().map(|argument| &argument.data).collect::<Vec<_>>(), &expected).hash(&mut digest);
     bench.digest.set(digest.finish());
     bench.uploads.replace(uploads);
-    serve_stop(&bench, &mut Trials { case, stage, expected })
+    let (spec, listed) = (&case.job.spec, |field| items(field).iter().map(plain).collect());
+    let wishes = Wishes {
+        metrics: spec.metrics.iter().map(|(name, expression)| (name.clone(), Some(plain(expression)))).collect(),
+        objectives: listed(&spec.goal.objective),
+        bounds: listed(&spec.goal.subject_to),
+        pick: spec.goal.pick.clone(),
+        observers: listed(&spec.goal.observe),
+        has_own_observers: false,
+        constants: case.scope.constants(),
+    };
+    serve_stop(&bench, Aims { wishes, ..Aims::default() }, &mut Trials { case, stage, expected })
 }
 
 impl Subject for Trials<'_> {
@@ -45,7 +58,7 @@ impl Subject for Trials<'_> {
     }
 
     fn regions(&self) -> Result<Vec<Option<Region>>> {
-        Ok(self.stage.outputs().map(Some).collect())
+        Ok(self.stage.output_regions())
     }
 
     fn read(&self, _: &dyn Lab, into: &mut Bytes) -> Result {
@@ -61,11 +74,17 @@ impl Subject for Trials<'_> {
             return reference::judge(self.case, expected, actual).err();
         }
         let mut outputs = self.case.outputs().zip(expected.iter().zip(actual));
-        outputs.find_map(|(output, (expected, actual))| compare::difference(output, expected, actual))
+        outputs.find_map(|(output, (expected, actual))| {
+            compare::difference(output, expected, actual, self.stage.coarseness())
+        })
     }
 
     fn holds_no_number(&self, outputs: &Bytes) -> bool {
         self.case.outputs().zip(outputs).all(|(output, bytes)| holds_no_number(&output.ty.layout, bytes))
+    }
+
+    fn numbers(&self, outputs: &Bytes) -> Vec<Vec<f64>> {
+        self.case.outputs().zip(outputs).map(|(output, bytes)| compare::numbers(output, bytes)).collect()
     }
 
     fn forget_kernels(&mut self) {

@@ -8,9 +8,10 @@ pub mod strategy;
 mod tests;
 
 use crate::error::Result;
-use crate::evaluate::{Evaluator, Verdict};
+use crate::evaluate::{Evaluator, Measured, Verdict};
+use crate::goal::{Goal, Readings, Score, advances};
 use crate::interrupt;
-use crate::select::statistics::least;
+use crate::select::statistics::{least, median};
 use crate::space::{Config, Space};
 use sampling::Sampler;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -18,12 +19,14 @@ use strategy::Strategy;
 
 pub struct Trial {
     pub config: Config,
-    /// The samples, in milliseconds.
-    pub verdict: Verdict<Vec<f64>>,
+    pub verdict: Verdict<Measured>,
+    /// What was observed, and every metric.
+    pub readings: Readings,
+    pub score: Verdict<Score>,
     pub is_cached: bool,
 }
 
-/// Each configuration's fastest sample. Noise only ever adds time, so this ranks best.
+/// Each configuration's cost. For time, that is its fastest sample: noise only ever adds time, so this ranks best.
 pub type Results = HashMap<Config, Verdict<f64>>;
 
 #[derive(Clone, Copy, Default)]
@@ -37,14 +40,14 @@ pub struct Budget {
 
 /// The search's view of the journal and the user.
 pub trait Log {
-    fn recall(&self, config: Config) -> Option<Verdict<Vec<f64>>>;
+    fn recall(&self, config: Config) -> Option<Verdict<Measured>>;
     /// Called once for each configuration, in order, as soon as its result is known. `planned` is
     /// about how many there will be in all.
     fn report(&mut self, trial: &Trial, planned: usize) -> Result;
     /// Whether the time limit allows another trial.
     fn has_time(&self) -> bool;
-    /// The best time of earlier trials on this case.
-    fn time_to_beat(&self) -> f64 {
+    /// The least cost of earlier trials on this case.
+    fn cost_to_beat(&self) -> f64 {
         f64::INFINITY
     }
     /// Whether the device has just been at work.
@@ -65,16 +68,17 @@ impl Budget {
 
 /// Tries `first`, then what the strategy proposes. A repeated or invalid proposal costs nothing.
 pub fn run(
-    space: &Space,
+    (space, goal): (&Space, &Goal),
     first: &[Config],
     strategy: &mut dyn Strategy,
     evaluator: &mut dyn Evaluator,
     budget: Budget,
     log: &mut dyn Log,
 ) -> Result<Results> {
-    let (mut results, mut sampler) = (Results::new(), Sampler::new(budget.samples, log.time_to_beat(), log.is_warm()));
+    let mut sampler = Sampler { space, goal, fixed: budget.samples, best: log.cost_to_beat(), is_warm: log.is_warm() };
+    let (mut results, mut front) = (Results::new(), Vec::<Vec<f64>>::new());
     let (mut proposed, mut first, mut fruitless) = (HashSet::new(), VecDeque::from(first.to_vec()), 0);
-    let mut pending: VecDeque<(Config, Option<Verdict<Vec<f64>>>)> = VecDeque::new();
+    let mut pending: VecDeque<(Config, Option<Verdict<Measured>>)> = VecDeque::new();
     // The baseline is always tried: nothing can be judged without it.
     while results.is_empty() || (log.has_time() && budget.patience.is_none_or(|patience| fruitless < patience)) {
         interrupt::check()?;
@@ -102,13 +106,26 @@ pub fn run(
         }
         let Some((config, recalled)) = pending.pop_front() else { break };
         let is_cached = recalled.is_some();
-        let trial =
-            Trial { config, is_cached, verdict: recalled.map_or_else(|| sampler.try_out(evaluator, config), Ok)? };
+        let verdict = recalled.map_or_else(|| sampler.try_out(evaluator, config), Ok)?;
+        let (readings, score) = match &verdict {
+            Ok(Measured { samples, observed }) => {
+                let (at, time) = ((space, config), median(samples));
+                let readings = goal.derive(at, time, observed, evaluator)?;
+                let ranked = |score| if goal.is_for_time() { Score { cost: least(samples), ..score } } else { score };
+                let score = goal.judge(at, time, &readings).map(ranked);
+                (readings, score)
+            }
+            Err(fault) => (Readings::new(), Err(fault.clone())),
+        };
+        let trial = Trial { config, verdict, readings, score, is_cached };
         log.report(&trial, budget.planned(space, strategy))?;
-        let time = trial.verdict.map(|samples| least(&samples));
-        fruitless = if time.as_ref().is_ok_and(|&time| sampler.note(time)) { 0 } else { fruitless + 1 };
-        strategy.tell(config, time.as_ref().ok().copied());
-        results.insert(config, time);
+        let is_gain = match trial.score.as_ref().ok().filter(|score| score.broken.is_none()) {
+            Some(score) if goal.has_front() => advances(&mut front, &score.point, 0.0),
+            score => score.is_some_and(|score| sampler.note(score.cost)),
+        };
+        fruitless = if is_gain { 0 } else { fruitless + 1 };
+        strategy.tell(config, trial.score.as_ref().ok());
+        results.insert(config, trial.score.and_then(|score| score.verdict()));
     }
     evaluator.settle();
     Ok(results)

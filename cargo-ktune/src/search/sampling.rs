@@ -1,46 +1,50 @@
 //! How much measuring one candidate deserves.
 
 use crate::error::Result;
-use crate::evaluate::{Depth, Evaluator, Verdict};
+use crate::evaluate::{Depth, Evaluator, Measured, Scope, Verdict};
+use crate::goal::{Goal, Readings};
 use crate::select::statistics::least;
-use crate::space::Config;
+use crate::space::{Config, Space};
 use std::time::{Duration, Instant};
 
 const MOST_SAMPLES: usize = 5;
-/// A candidate this many times slower than the best so far has lost.
+/// A candidate that costs this many times the best so far has lost.
 const LOST: f64 = 1.3;
 /// On a CPU, one sample of the best candidate can be this slow by chance.
 const LOST_AT_FIRST_SIGHT_ON_A_CPU: f64 = 2.5;
 /// A device that was idle runs slowly at first.
 const WARM_UP: Duration = Duration::from_millis(250);
+/// Observers that took this long may have left it idle.
+const COOLING: Duration = Duration::from_millis(100);
 
-pub struct Sampler {
-    fixed: Option<usize>,
-    best: f64,
-    is_warm: bool,
+pub struct Sampler<'a> {
+    pub space: &'a Space,
+    pub goal: &'a Goal,
+    pub fixed: Option<usize>,
+    pub best: f64,
+    pub is_warm: bool,
 }
 
-impl Sampler {
-    pub fn new(fixed: Option<usize>, best: f64, is_warm: bool) -> Self {
-        Self { fixed, best, is_warm }
-    }
-
-    /// Returns whether `time` is the best so far.
-    pub fn note(&mut self, time: f64) -> bool {
-        let is_best = time < self.best;
-        self.best = self.best.min(time);
+impl Sampler<'_> {
+    /// Returns whether `cost` is the best so far.
+    pub fn note(&mut self, cost: f64) -> bool {
+        let is_best = cost < self.best;
+        self.best = self.best.min(cost);
         is_best
     }
 
-    /// Checks `config`, and times it for as long as it might win.
-    pub fn try_out(&mut self, evaluator: &mut dyn Evaluator, config: Config) -> Result<Verdict<Vec<f64>>> {
+    /// Checks `config`, times it for as long as it might win, and only then lets observers watch it.
+    pub fn try_out(&mut self, evaluator: &mut dyn Evaluator, config: Config) -> Result<Verdict<Measured>> {
         if let Err(fault) = evaluator.check(config, Depth::Outputs)? {
             return Ok(Err(fault));
         }
-        let (started, mut warming_ms, mut samples) = (Instant::now(), 0.0, Vec::new());
-        while self.wants_more(&samples, evaluator.is_shared()) {
+        let (started, mut warming_ms, mut samples, mut cost) = (Instant::now(), 0.0, Vec::new(), 0.0);
+        while self.wants_more(samples.len(), cost, evaluator.is_shared()) {
             match evaluator.sample(config)? {
-                Ok(sample) if self.is_warm => samples.push(sample),
+                Ok(sample) if self.is_warm => {
+                    samples.push(sample);
+                    cost = self.least_cost(evaluator, config, least(&samples))?;
+                }
                 Ok(sample) => {
                     warming_ms += sample;
                     self.is_warm = started.elapsed().max(Duration::from_secs_f64(warming_ms / 1e3)) >= WARM_UP;
@@ -48,18 +52,35 @@ impl Sampler {
                 Err(fault) => return Ok(Err(fault)),
             }
         }
-        if least(&samples) > LOST * self.best {
-            return Ok(Ok(samples));
+        if cost <= LOST * self.best
+            && let Err(fault) = evaluator.check(config, Depth::Everything)?
+        {
+            return Ok(Err(fault));
         }
-        Ok(evaluator.check(config, Depth::Everything)?.map(|()| samples))
+        let started = Instant::now();
+        let observed = evaluator.observe(config, Scope::All)?;
+        self.is_warm &= started.elapsed() < COOLING;
+        Ok(observed.map(|observed| Measured { samples, observed }))
     }
 
-    fn wants_more(&self, samples: &[f64], is_shared: bool) -> bool {
-        match (self.fixed, samples) {
-            (Some(fixed), _) => samples.len() < fixed,
-            (None, []) => true,
-            (None, [only]) if is_shared => *only <= LOST_AT_FIRST_SIGHT_ON_A_CPU * self.best,
-            (None, _) => samples.len() < MOST_SAMPLES && least(samples) <= LOST * self.best,
+    /// What `time` alone tells of the cost; 0 if nothing.
+    fn least_cost(&self, evaluator: &mut dyn Evaluator, config: Config, time: f64) -> Result<f64> {
+        if self.goal.is_for_time() {
+            return Ok(time);
+        }
+        if self.goal.has_front() || !self.goal.decisive().is_empty() {
+            return Ok(0.0);
+        }
+        let readings = self.goal.derive((self.space, config), time, &Readings::new(), evaluator)?;
+        Ok(self.goal.judge((self.space, config), time, &readings).map_or(0.0, |score| score.cost))
+    }
+
+    fn wants_more(&self, taken: usize, cost: f64, is_shared: bool) -> bool {
+        match (self.fixed, taken) {
+            (Some(fixed), _) => taken < fixed,
+            (None, 0) => true,
+            (None, 1) if is_shared => cost <= LOST_AT_FIRST_SIGHT_ON_A_CPU * self.best,
+            (None, _) => taken < MOST_SAMPLES && cost <= LOST * self.best,
         }
     }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 #[derive(Default)]
 struct Memory {
-    known: HashMap<Config, Verdict<Vec<f64>>>,
+    known: HashMap<Config, Verdict<Measured>>,
     reported: Vec<(Config, bool)>,
     is_out_of_time: bool,
 }
 
 impl Log for Memory {
-    fn recall(&self, config: Config) -> Option<Verdict<Vec<f64>>> {
+    fn recall(&self, config: Config) -> Option<Verdict<Measured>> {
         self.known.get(&config).cloned()
     }
 
@@ -41,7 +41,7 @@ fn setup(name: &str, space: &Arc<Space>, budget: Option<usize>, seed: u64) -> Se
 fn search(setup: Setup, device: &mut Simulated, budget: Budget, log: &mut Memory) -> Results {
     let (space, budget) = (setup.space.clone(), Budget { evaluations: setup.budget, ..budget });
     let first = [setup.start.unwrap_or(space.baseline())];
-    run(&space, &first, &mut *setup.begin().unwrap(), device, budget, log).unwrap()
+    run((&space, &Goal::default()), &first, &mut *setup.begin().unwrap(), device, budget, log).unwrap()
 }
 
 fn in_order(device: &mut Simulated, budget: Budget, log: &mut Memory) -> Results {
@@ -189,7 +189,7 @@ fn auto_proposes_as_many_as_can_be_prepared_at_once() {
     let space = of_shape(&[12, 12, 12], &[]);
     let mut auto = Setup { parallel: 4, ..setup("auto", &space, Some(100), 0) }.begin().unwrap();
     let times = bowl(&space, &[3, 3, 5]);
-    (0..space.total()).step_by(101).for_each(|config| auto.tell(config, Some(times[config as usize])));
+    (0..space.total()).step_by(101).for_each(|config| auto.tell(config, Some(&Score::of_time(times[config as usize]))));
     assert_eq!(HashSet::<Config>::from_iter(auto.ask(16).unwrap()).len(), 4);
 }
 
@@ -206,14 +206,14 @@ fn patience_ends_a_search_that_gains_nothing() {
 fn a_clear_loser_gets_one_sample_and_a_contender_several() {
     let mut log = Memory::default();
     in_order(&mut Simulated::new(&[1.0, 5.0, 1.1, 0.5, 1.0], 0), Budget::default(), &mut log);
-    assert_eq!([0, 1, 2, 3, 4].map(|config| log.known[&config].as_ref().unwrap().len()), [5, 1, 5, 5, 1]);
+    assert_eq!([0, 1, 2, 3, 4].map(|config| log.known[&config].as_ref().unwrap().samples.len()), [5, 1, 5, 5, 1]);
 }
 
 #[test]
 fn the_number_of_samples_can_be_fixed() {
     let mut log = Memory::default();
     in_order(&mut Simulated::new(&[1.0, 5.0], 0), Budget { samples: Some(7), ..Budget::default() }, &mut log);
-    assert!(log.known.values().all(|samples| samples.as_ref().unwrap().len() == 7));
+    assert!(log.known.values().all(|samples| samples.as_ref().unwrap().samples.len() == 7));
 }
 
 #[test]

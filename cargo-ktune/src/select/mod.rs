@@ -41,8 +41,25 @@ const SHARED_MS: f64 = 2000.0;
 pub trait Arena {
     /// Checks each configuration thoroughly, and returns those that are right.
     fn admit(&mut self, configs: &[Config]) -> Result<Vec<Config>>;
-    /// `count` samples of each configuration, in milliseconds, taken in turns.
-    fn rounds(&mut self, configs: &[Config], count: usize) -> Result<Vec<Verdict<Vec<f64>>>>;
+    /// `count` samples of each configuration, taken in turns.
+    fn rounds(&mut self, configs: &[Config], count: usize) -> Result<Vec<Verdict<Series>>>;
+}
+
+/// One configuration's rounds.
+#[derive(Clone, Default)]
+pub struct Series {
+    /// What decides: the time, unless there is another objective.
+    pub costs: Vec<f64>,
+    /// In milliseconds.
+    pub times: Vec<f64>,
+    /// How long measuring them took.
+    pub spent_ms: f64,
+}
+
+impl Series {
+    pub fn of_times(times: Vec<f64>) -> Self {
+        Self { costs: times.clone(), spent_ms: times.iter().sum(), times }
+    }
 }
 
 pub struct Field {
@@ -50,7 +67,9 @@ pub struct Field {
     /// The stored winner.
     pub incumbent: Option<Config>,
     pub baseline: Config,
-    /// The share of the holder's time that a challenger must save.
+    /// Whether the baseline is the holder where there is no incumbent.
+    pub baseline_holds: bool,
+    /// The share of the holder's cost that a challenger must save.
     pub margin: f64,
     /// Whether other programs can disturb a sample.
     pub is_shared: bool,
@@ -61,11 +80,11 @@ pub struct Decision {
     pub winner: Config,
     pub time_ms: f64,
     pub spread: f64,
-    /// `None` if the baseline is not right.
+    /// `None` if the baseline is not right, or is out of bounds.
     pub baseline_time_ms: Option<f64>,
 }
 
-type Samples = BTreeMap<Config, Vec<f64>>;
+type Samples = BTreeMap<Config, Series>;
 
 /// `None` if no finalist is right.
 pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> {
@@ -74,7 +93,11 @@ pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> 
     entrants.dedup();
     entrants = arena.admit(&entrants)?;
     loop {
-        let holder = field.incumbent.into_iter().chain([field.baseline]).find(|config| entrants.contains(config));
+        let holder = field
+            .incumbent
+            .into_iter()
+            .chain(field.baseline_holds.then_some(field.baseline))
+            .find(|config| entrants.contains(config));
         let challengers = entrants
             .iter()
             .copied()
@@ -85,7 +108,7 @@ pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> 
 
         let baseline = Some(field.baseline).filter(|baseline| entrants.contains(baseline));
         let mut samples: Samples =
-            [holder, challenger, baseline].into_iter().flatten().map(|config| (config, Vec::new())).collect();
+            [holder, challenger, baseline].into_iter().flatten().map(|config| (config, Series::default())).collect();
         let mut running: Vec<_> = samples.keys().copied().collect();
         let (mut count, before) = (FIRST_ROUNDS, entrants.len());
         let winner = loop {
@@ -96,19 +119,19 @@ pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> 
             let Some((holder, challenger)) = holder.zip(challenger) else { break Some(favourite) };
             match challenger_wins(&samples[&holder], &samples[&challenger], field) {
                 Some(wins) => break Some(if wins { challenger } else { holder }),
-                None => (running, count) = (vec![holder, challenger], samples[&holder].len()),
+                None => (running, count) = (vec![holder, challenger], samples[&holder].costs.len()),
             }
         };
         // If one of them failed while being timed, start again without it.
         if let Some(winner) = winner {
-            let times = &samples[&winner];
-            let baseline_time_ms = baseline.map(|baseline| median(&samples[&baseline]));
+            let times = &samples[&winner].times;
+            let baseline_time_ms = baseline.map(|baseline| median(&samples[&baseline].times));
             return Ok(Some(Decision { winner, time_ms: median(times), spread: spread(times), baseline_time_ms }));
         }
     }
 }
 
-/// The fastest of `running`.
+/// The best of `running`.
 fn heat(
     arena: &mut dyn Arena,
     mut running: Vec<Config>,
@@ -120,14 +143,18 @@ fn heat(
         if running.len() > 1 {
             measure(arena, &running, count, &mut samples, entrants)?;
             running.retain(|config| entrants.contains(config));
-            running.sort_by(|a, b| quantile(&samples[a], FLOOR).total_cmp(&quantile(&samples[b], FLOOR)));
-            let is_spent = samples.values().flatten().sum::<f64>() > MOST_HEAT_MS;
+            running.sort_by(|a, b| {
+                floor(&samples[a])
+                    .total_cmp(&floor(&samples[b]))
+                    .then(least(&samples[a].times).total_cmp(&least(&samples[b].times)))
+            });
+            let is_spent = samples.values().map(|series| series.spent_ms).sum::<f64>() > MOST_HEAT_MS;
             let room = if is_spent { running.len().div_ceil(2) } else { running.len() };
             let reach = if is_shared && !is_spent { PLAIN_GAP } else { STILL_A_RIVAL };
-            let bar = running.first().map_or(0.0, |leader| reach * median(&samples[leader]));
+            let bar = running.first().map_or(0.0, |leader| reach * median(&samples[leader].costs));
             let mut left = Vec::new();
             for (place, config) in std::mem::take(&mut running).into_iter().enumerate() {
-                let stays = place == 0 || (place < room && least(&samples[&config]) < bar);
+                let stays = place == 0 || (place < room && least(&samples[&config].costs) < bar);
                 if stays { &mut running } else { &mut left }.push(config);
             }
             beaten.splice(..0, left);
@@ -146,23 +173,33 @@ fn measure(
 ) -> Result {
     for (&config, verdict) in running.iter().zip(arena.rounds(running, count)?) {
         match verdict {
-            Ok(times) => samples.entry(config).or_default().extend(times),
+            Ok(more) => {
+                let series = samples.entry(config).or_default();
+                series.costs.extend(more.costs);
+                series.times.extend(more.times);
+                series.spent_ms += more.spent_ms;
+            }
             Err(_) => entrants.retain(|&entrant| entrant != config),
         }
     }
     Ok(())
 }
 
+fn floor(series: &Series) -> f64 {
+    quantile(&series.costs, FLOOR)
+}
+
 /// `None` while more rounds could change the answer.
-fn challenger_wins(holder: &[f64], challenger: &[f64], field: &Field) -> Option<bool> {
-    let (rounds, spent_ms) = (holder.len(), holder.iter().chain(challenger).sum::<f64>());
-    let floors = quantile(challenger, FLOOR) / quantile(holder, FLOOR);
+fn challenger_wins(holder: &Series, challenger: &Series, field: &Field) -> Option<bool> {
+    let (rounds, spent_ms) = (holder.costs.len(), holder.spent_ms + challenger.spent_ms);
+    let floors = floor(challenger) / floor(holder);
     let is_close = (1.0 / PLAIN_GAP..PLAIN_GAP).contains(&floors);
     if field.is_shared && is_close && rounds < SHARED_ROUNDS && spent_ms < SHARED_MS {
         return None;
     }
     let bar = 1.0 - field.margin;
-    let wins = holder.iter().zip(challenger).filter(|(holder, challenger)| **challenger < **holder * bar).count();
+    let wins =
+        holder.costs.iter().zip(&challenger.costs).filter(|(holder, challenger)| **challenger < **holder * bar).count();
     if floors < bar && chance_of_winning(wins, rounds) < SIGNIFICANT {
         return Some(true);
     }

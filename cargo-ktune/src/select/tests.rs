@@ -5,7 +5,8 @@ const RUNS: u64 = 200;
 
 fn decision(device: &mut Simulated, incumbent: Option<Config>) -> Option<Decision> {
     let finalists = (0..device.times.len() as u64).collect();
-    let field = Field { finalists, incumbent, baseline: 0, margin: 0.03, is_shared: device.is_shared() };
+    let field =
+        Field { finalists, incumbent, baseline: 0, baseline_holds: true, margin: 0.03, is_shared: device.is_shared() };
     decide(device, &field).unwrap()
 }
 

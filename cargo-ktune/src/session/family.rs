@@ -96,12 +96,13 @@ impl Tuning<'_, '_> {
             .as_ref()
             .and_then(|name| params.iter().position(|param| param.name == *name));
         let shape = |indices: &Vec<usize>| {
-            let spaces = || indices.iter().map(|&index| &problems[index].posting.space);
-            let valid = spaces()
-                .take(1)
-                .flat_map(|space| space.listed())
+            let valid = problems[indices[0]]
+                .posting
+                .space
+                .listed()
+                .iter()
                 .copied()
-                .filter(|&config| spaces().skip(1).all(|space| space.allows(config)));
+                .filter(|&config| self.allows(&indices[1..], config));
             let weight = indices.iter().map(|&index| problems[index].weight).sum();
             let shape =
                 Shape { key: problems[indices[0]].key().into_values().collect(), weight, valid: valid.collect() };
@@ -252,8 +253,9 @@ impl Tuning<'_, '_> {
             right.retain(|config| contenders.contains(config));
             Ok(right.iter().copied().zip(finals.rounds(&right, rounds)?).collect::<Vec<_>>())
         })?;
-        let timed =
-            timed.into_iter().map(|(config, samples)| (config, samples.ok().map(|samples| quantile(&samples, 0.25))));
+        let timed = timed
+            .into_iter()
+            .map(|(config, samples)| (config, samples.ok().map(|series| quantile(&series.costs, 0.25))));
         Ok(contenders.iter().map(|&config| (config, None)).chain(timed).collect())
     }
 }

@@ -25,7 +25,7 @@ pub fn gather(
         journal
             .history(context)
             .filter_map(|(values, verdict)| {
-                Some((space.translate(&values)?, verdict.ok().map(|samples| least(&samples))))
+                Some((space.translate(&values)?, verdict.ok().map(|measured| least(&measured.samples))))
             })
             .collect()
     };
@@ -36,7 +36,7 @@ pub fn gather(
         .collect();
     earlier
         .sort_by_key(|(_, about)| (about["defines"] != json!(problem.defines()), about["key"] != json!(problem.key())));
-    let earlier = earlier.first().map(|(context, _)| recalled(context));
+    let earlier = earlier.first().filter(|_| problem.goal.is_for_time()).map(|(context, _)| recalled(context));
 
     let mut others: Vec<_> = job.problems.iter().zip(results).filter(|(_, results)| !results.is_empty()).collect();
     others.sort_by(|a, b| remoteness(problem, a.0).total_cmp(&remoteness(problem, b.0)));
@@ -57,7 +57,6 @@ pub fn gather(
 
 /// How far apart two cases' keys are on a log scale; other defines count as very far.
 fn remoteness(a: &Problem<'_>, b: &Problem<'_>) -> f64 {
-    let log = |value: i64| (value as f64).abs().ln_1p();
-    let keys: f64 = a.key().into_values().zip(b.key().into_values()).map(|(a, b)| (log(a) - log(b)).abs()).sum();
-    keys + if a.defines() == b.defines() { 0.0 } else { 100.0 }
+    let [from, to] = [a, b].map(|problem| Vec::from_iter(problem.key().into_values()));
+    ktune_learn::distance(&from, &to) + if a.defines() == b.defines() { 0.0 } else { 100.0 }
 }

@@ -1,11 +1,14 @@
 //! One run on this machine's devices: survey the workloads, then tune or verify each site.
 
 mod basis;
+mod clocks;
 mod family;
 mod finals;
+mod fronts;
 mod hints;
 mod other_shapes;
 mod predict;
+mod preparing;
 mod ranking;
 mod report;
 mod searching;
@@ -20,14 +23,15 @@ pub use tune::{Orders, tune_site};
 pub use verify::verify_site;
 
 use crate::build::{Plan, PlannedSite, Workload};
-use crate::cli::RunArgs;
+use crate::cli::{RunArgs, TuneArgs};
 use crate::error::Result;
 use crate::evaluate::{Crew, Evaluator, Posting};
+use crate::goal::Goal;
 use crate::space::Values;
 use crate::ui::{Shell, assignments};
-use ktune::__private::tuning::{DeviceInfo, Timing};
+use ktune::__private::tuning::{DeviceInfo, Timing, Wishes};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A site, and all that the workloads ask of it on one device.
 pub struct Job<'a> {
@@ -47,6 +51,11 @@ pub struct Problem<'a> {
     features: Vec<String>,
     validity_varies: bool,
     has_explicit_reference: bool,
+    /// What its workload or job declares, and what that comes to with the command line.
+    wishes: Wishes,
+    goal: Goal,
+    /// The readings that differ from one look to the next.
+    noisy: BTreeSet<String>,
     /// The journal's key, but for the configuration and the number of samples.
     context: String,
 }
@@ -66,10 +75,22 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     /// Runs every default once. Whatever is wrong with the project shows here, before any search.
-    pub fn survey(plan: &'a Plan, args: &RunArgs, shell: &'a Shell) -> Result<(Self, Vec<Job<'a>>)> {
-        let (jobs, surveyor) = survey::run(plan, args, shell)?;
+    /// Without `tuning`, the session only checks.
+    pub fn survey(
+        plan: &'a Plan,
+        args: &RunArgs,
+        tuning: Option<&TuneArgs>,
+        shell: &'a Shell,
+    ) -> Result<(Self, Vec<Job<'a>>)> {
+        let (mut jobs, surveyor) = survey::run(plan, args, shell)?;
         let cores = args.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
-        Ok((Self { plan, shell, jobs: cores, crew: None, surveyor, timings: BTreeMap::new(), last_trial: None }, jobs))
+        let mut session =
+            Self { plan, shell, jobs: cores, crew: None, surveyor, timings: BTreeMap::new(), last_trial: None };
+        match tuning {
+            Some(tuning) => session.prepare(&mut jobs, tuning)?,
+            None => Self::prepare_checks(&mut jobs),
+        }
+        Ok((session, jobs))
     }
 
     fn evaluator<'s>(&'s mut self, job: &Job<'a>, problem: &'s Problem<'a>) -> impl Evaluator + 's {
@@ -150,6 +171,11 @@ impl Problem<'_> {
 
     fn key(&self) -> BTreeMap<String, i64> {
         self.posting.target.key.iter().cloned().collect()
+    }
+
+    /// Its defines and its key.
+    fn described(&self) -> Values {
+        crate::store::described(&self.defines(), &self.key())
     }
 
     /// `saxpy T=float`

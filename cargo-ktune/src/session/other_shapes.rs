@@ -3,7 +3,7 @@
 use super::{Job, Problem, Session};
 use crate::build::cases::{integer_names, with_shapes};
 use crate::build::{Plan, Workload};
-use crate::cli::{RunArgs, Selection};
+use crate::cli::{RunArgs, Selection, TuneArgs};
 use crate::error::{Exit, Result};
 use crate::evaluate::Case;
 
@@ -37,7 +37,7 @@ impl<'a> Session<'a> {
         &mut self,
         (job, like): (&Job<'a>, &Problem<'a>),
         keys: &[&[i64]],
-        args: &RunArgs,
+        (args, tuning): (&RunArgs, Option<&TuneArgs>),
         mut visit: impl for<'b> FnMut(&mut Session<'b>, &Job<'b>, &[(usize, usize)]) -> Result,
     ) -> Result {
         self.crew = None;
@@ -45,7 +45,7 @@ impl<'a> Session<'a> {
         for (turn, cases) in self.cases_at(like, keys)?.chunks(SHAPES_AT_ONCE).enumerate() {
             let workloads = vec![Workload { cases: Some(cases.into()), ..like.workload.clone() }];
             let plan = Plan { sites: vec![job.site.clone()], workloads, ..self.plan.clone() };
-            let (mut session, jobs) = Session::survey(&plan, &args, self.shell)?;
+            let (mut session, jobs) = Session::survey(&plan, &args, tuning, self.shell)?;
             let place = |shape: usize| {
                 let is_it = |problem: &Problem<'_>| {
                     problem.defines() == like.defines() && problem.key().values().eq(keys[shape])

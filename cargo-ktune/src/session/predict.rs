@@ -28,6 +28,11 @@ type Rows = BTreeMap<Vec<i64>, (Config, bool)>;
 impl Job<'_> {
     /// The file's distinct shapes, with their values in the order of the keys' names.
     pub fn shapes_to_predict(&self, args: &PredictArgs) -> Result<Vec<Vec<i64>>> {
+        if self.problems.iter().any(|problem| problem.goal.has_front()) {
+            return Err(Exit::Usage
+                .error("a prediction takes one objective")
+                .help("bound the others with `--subject-to`"));
+        }
         let mut keys = BTreeMap::<_, BTreeSet<_>>::new();
         self.problems.iter().for_each(|problem| _ = keys.entry(problem.defines()).or_default().insert(problem.key()));
         if keys.values().all(|keys| keys.len() < LEAST_SHAPES) {
@@ -100,12 +105,17 @@ pub fn predict<'a>(
     if measured > 0 {
         let (keys, ranked): (Vec<_>, Vec<_>) =
             keys.iter().zip(&ranked).filter(|(_, ranked)| !ranked.is_empty()).unzip();
-        session.at_other_shapes((job, problem), &keys, &orders.args.run, |session, job, places| {
-            let mut tuning = Tuning::new(session, job, orders, None)?;
-            places
-                .iter()
-                .try_for_each(|&(index, shape)| tuning.measure(index, ranked[shape], measured, keys[shape], &mut rows))
-        })?;
+        session.at_other_shapes(
+            (job, problem),
+            &keys,
+            (&orders.args.run, Some(orders.args)),
+            |session, job, places| {
+                let mut tuning = Tuning::new(session, job, orders, None)?;
+                places.iter().try_for_each(|&(index, shape)| {
+                    tuning.measure(index, ranked[shape], measured, keys[shape], &mut rows)
+                })
+            },
+        )?;
     }
 
     let (without, measured) = (

@@ -3,11 +3,12 @@
 use super::Job;
 use super::basis::Basis;
 use super::family::Learned;
+use super::fronts::{self, Point};
+use super::tune::{Tuning, Won};
 use crate::evaluate::{Fault, Status};
 use crate::search::Results;
-use crate::select::Decision;
 use crate::space::{Config, Values};
-use crate::store::{Checked, DeviceResults, Failed, Selector, Winner};
+use crate::store::{Checked, DeviceResults, Failed, FrontPoint, Selector, Winner};
 use crate::ui::Shell;
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -33,6 +34,8 @@ pub struct Entry {
     pub outcome: Outcome,
     fails_elsewhere: bool,
     problems: Vec<usize>,
+    /// By those problems, where there are several objectives.
+    fronts: Vec<Vec<(Config, Point)>>,
     tried: usize,
     failures: BTreeMap<Status, usize>,
 }
@@ -41,7 +44,7 @@ pub struct Entry {
 pub enum Outcome {
     New,
     Kept,
-    /// The same configuration, for source that has changed.
+    /// The same configuration, for a source or goal that has changed.
     Refreshed,
     Replaced(Values),
 }
@@ -50,20 +53,21 @@ fn faults(results: &Results) -> impl Iterator<Item = (Config, &Fault)> {
     results.iter().filter_map(|(config, verdict)| Some((*config, verdict.as_ref().err()?)))
 }
 
-/// Four significant digits: more would be noise.
+/// Four significant digits: more would be noise, but for a count.
 fn rounded(value: f64) -> f64 {
-    format!("{value:.3e}").parse().unwrap_or(value)
+    if value.fract() == 0.0 { value } else { format!("{value:.3e}").parse().unwrap_or(value) }
 }
 
 impl Entry {
-    pub(super) fn new(
-        job: &Job<'_>,
-        problems: Vec<usize>,
-        decision: &Decision,
-        is_checked_everywhere: bool,
-        results: &[Results],
-        basis: &Basis<'_>,
-    ) -> Self {
+    pub(super) fn new(tuning: &Tuning<'_, '_>, problems: Vec<usize>, won: &Won, is_checked_everywhere: bool) -> Self {
+        let (Tuning { job, results, basis, points, .. }, Won { decision, readings, .. }) = (tuning, won);
+        let front_of = |&index: &usize| {
+            fronts::front(&points[index], &results[index])
+                .into_iter()
+                .map(|(config, point)| (config, point.clone()))
+                .collect()
+        };
+        let fronts: Vec<Vec<_>> = problems.iter().map(front_of).collect();
         let first = &job.problems[problems[0]];
         let mut family = job.problems.iter().zip(results).filter(|(problem, _)| problem.defines() == first.defines());
         let is_explicit = problems.iter().all(|&index| job.problems[index].has_explicit_reference);
@@ -78,6 +82,23 @@ impl Entry {
             time_ms: rounded(decision.time_ms),
             spread_percent: (decision.spread * 1000.0).round() / 10.0,
             default_time_ms: decision.baseline_time_ms.map(rounded),
+            goal: first.goal.label(),
+            metrics: readings
+                .iter()
+                .filter(|(_, value)| value.is_finite())
+                .map(|(name, &value)| (name.clone(), rounded(value)))
+                .collect(),
+            front: Vec::from_iter(fronts[0].iter().map(|(config, point)| {
+                FrontPoint {
+                    config: first.posting.space.values(*config),
+                    time_ms: rounded(point.time_ms),
+                    objectives: first
+                        .goal
+                        .objectives_at(&point.score)
+                        .map(|(name, value)| (name.to_owned(), rounded(value)))
+                        .collect(),
+                }
+            })),
         };
         let old =
             basis.stored.and_then(|stored| Some((stored, stored.winners.iter().find(|old| old.id() == winner.id())?)));
@@ -88,6 +109,7 @@ impl Entry {
             Some((stored, old))
                 if stored.source == basis.source
                     && old.time_ms > 0.0
+                    && (old.goal == winner.goal && old.metrics.keys().eq(winner.metrics.keys()))
                     && (old.general, old.checked_against) == (winner.general, winner.checked_against) =>
             {
                 Outcome::Kept
@@ -105,6 +127,7 @@ impl Entry {
             fails_elsewhere,
             tried: problems.iter().map(|&index| results[index].len()).sum(),
             problems,
+            fronts,
             failures,
         }
     }
@@ -211,18 +234,39 @@ impl SiteReport {
 
     pub fn print(&self, job: &Job<'_>, shell: &Shell) {
         let mut rows = Vec::new();
-        for Entry { winner, outcome, fails_elsewhere, problems, tried, failures } in &self.entries {
+        for Entry { winner, outcome, fails_elsewhere, problems, fronts, tried, failures } in &self.entries {
             let fields = json!({
                 "config": winner.config, "time_ms": winner.time_ms, "default_time_ms": winner.default_time_ms, "spread_percent": winner.spread_percent,
                 "checked_against": winner.checked_against, "general": winner.general, "changed": *outcome != Outcome::Kept,
+                "goal": winner.goal, "metrics": winner.metrics, "ships": true,
             });
-            problems
-                .iter()
-                .for_each(|&index| shell.event(|| job.event("winner", &job.problems[index], fields.clone())));
+            for (problem, front) in problems.iter().map(|&index| &job.problems[index]).zip(fronts) {
+                let mut is_on_front = false;
+                for (config, point) in front {
+                    let (config, mut own) = (problem.posting.space.values(*config), fields.clone());
+                    let ships = config == winner.config;
+                    (own["config"], own["time_ms"], own["metrics"], own["ships"]) =
+                        (json!(config), json!(point.time_ms), json!(point.readings), json!(ships));
+                    if !ships {
+                        (own["spread_percent"], own["general"], own["changed"]) =
+                            (json!(null), json!(false), json!(false));
+                    }
+                    shell.event(|| job.event("winner", problem, own));
+                    is_on_front |= ships;
+                }
+                if !is_on_front {
+                    shell.event(|| {
+                        job.event(if problem.goal.has_front() { "kept" } else { "winner" }, problem, fields.clone())
+                    });
+                }
+            }
             let remarks = [
                 ("unchanged", *outcome == Outcome::Kept),
                 ("pinned", winner.pinned),
-                ("fails at another size", *fails_elsewhere),
+                (
+                    if winner.goal.is_empty() { "fails at another size" } else { "ruled out at another size" },
+                    *fails_elsewhere,
+                ),
             ];
             let mut row = winner.cells();
             row.extend([
@@ -243,6 +287,7 @@ impl SiteReport {
                 &["case", "winner", "time", "default", "speed-up", "tried", "failed", "remarks"],
                 &rows,
             );
+            shell.goal_tables(&self.site, self.entries.iter().map(|entry| &entry.winner));
         }
         self.print_selectors(job, shell);
         for (status, (config, fault)) in &self.examples {

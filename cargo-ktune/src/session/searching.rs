@@ -100,12 +100,13 @@ impl Tuning<'_, '_> {
     ) -> Result {
         let (job, shell, problem) = (self.job, self.session.shell, &self.job.problems[index]);
         let space = &problem.posting.space;
-        let timed = self.results[index].iter().filter_map(|(&config, time)| Some((*time.as_ref().ok()?, config)));
+        let timed = self.results[index].iter().filter_map(|(&config, cost)| Some((*cost.as_ref().ok()?, config, None)));
         let mut log = TrialLog {
             job,
             problem,
             journal: &mut self.journal,
             context: &self.contexts[index],
+            points: &mut self.points[index],
             shell,
             progress: Progress::start(shell, "Searching", budget.planned(space, strategy), deadline),
             deadline,
@@ -113,7 +114,14 @@ impl Tuning<'_, '_> {
             is_warm: self.session.last_trial.is_some_and(|then| then.elapsed() < STAYS_WARM),
             cached: 0,
         };
-        let searched = search::run(space, first, strategy, &mut self.session.evaluator(job, problem), budget, &mut log);
+        let searched = search::run(
+            (space, &problem.goal),
+            first,
+            strategy,
+            &mut self.session.evaluator(job, problem),
+            budget,
+            &mut log,
+        );
         if log.cached > 0 && self.results[index].is_empty() {
             shell.status("Reused", format_args!("{} from the journal", count(log.cached, "trial")));
         }

@@ -9,6 +9,7 @@ use crate::evaluate::{
     Case, Limits, Posting, Status, Stop, Worker, choose_device, consultant, default_failed, fault_of, unexpected,
 };
 use crate::space::{Space, Values};
+use crate::store;
 use crate::ui::{Shell, assignments, did_you_mean};
 use ktune::__private::tuning::{DeviceInfo, FailureKind, Reply, Request, Target};
 use std::collections::{BTreeMap, BTreeSet};
@@ -163,13 +164,13 @@ impl<'a> Survey<'a, '_> {
         // The survey also lists the space, which takes time of its own.
         let run = self.args.timeout.map_or(Limits::PATIENT.run, |timeout| timeout + LEAST_LIMITS.run);
         let limits = Limits { run, compile: self.args.compile_timeout.unwrap_or(Limits::PATIENT.compile) };
-        let (targets, failure) = match visit.worker.ask(&Request::Survey, limits)? {
-            Ok(Reply::Surveyed { targets, failure, warnings }) => {
+        let (targets, failure, wishes) = match visit.worker.ask(&Request::Survey, limits)? {
+            Ok(Reply::Surveyed { targets, failure, warnings, wishes }) => {
                 warnings
                     .into_iter()
                     .filter(|warning| self.warned.insert(warning.clone()))
                     .for_each(|warning| self.shell.warn(warning));
-                (targets, failure)
+                (targets, failure, wishes)
             }
             Ok(reply) => return Err(unexpected(&reply)),
             Err(fault) => return Err(default_failed(&fault)),
@@ -182,8 +183,8 @@ impl<'a> Survey<'a, '_> {
             if !targets.iter().any(|target| self.site_of(target, case).is_some()) {
                 return Ok(());
             }
-            let defines = family.defines.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
-            let note = format!("skipped `{}` with {}: {}", family.site, assignments(&defines), failure.message);
+            let defines = store::label(&family.defines.iter().cloned().collect(), &BTreeMap::new());
+            let note = format!("skipped `{}` with {defines}: {}", family.site, failure.message);
             self.warned.insert(note.clone()).then(|| self.shell.note(note));
             self.excused.insert(family.site.clone());
             return Ok(());
@@ -260,7 +261,18 @@ impl<'a> Survey<'a, '_> {
                     case.clone()
                 },
                 context: digest::of(&(&surroundings, &target.package, &target.site, &target.defines, &target.key)),
-                posting: Posting { stop, target, space, is_alone, limits },
+                posting: Posting {
+                    stop,
+                    target,
+                    space,
+                    is_alone,
+                    limits,
+                    observers: Arc::default(),
+                    settings: Arc::default(),
+                },
+                wishes: wishes.clone(),
+                goal: Default::default(),
+                noisy: BTreeSet::new(),
                 weight: listed.weight,
                 clauses,
                 features,
@@ -375,9 +387,8 @@ impl<'a> Survey<'a, '_> {
 
 /// What `--only` and `--skip` see of a target.
 fn described_by(target: &Target, case: &Values) -> Values {
-    let defines = target.id.defines.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
-    let key = target.id.key.iter().map(|(name, value)| (name.clone(), (*value).into()));
-    defines.chain(key).chain(case.clone()).collect()
+    let own = store::described(&target.id.defines.iter().cloned().collect(), &target.id.key.iter().cloned().collect());
+    own.into_iter().chain(case.clone()).collect()
 }
 
 fn no_workload(site: &PlannedSite) -> Error {

@@ -1,13 +1,15 @@
 //! Where one search's trials go: to the journal, the JSON stream and the progress bar.
 
+use super::fronts::{Point, Points};
 use super::{Job, Problem};
 use crate::error::Result;
-use crate::evaluate::{Status, Verdict, default_failed};
-use crate::journal::Journal;
+use crate::evaluate::{Measured, Status, Verdict, default_failed};
+use crate::goal::{self, Readings};
+use crate::journal::{Entry, Journal};
 use crate::search::{Log, Trial};
 use crate::select::statistics::median;
 use crate::space::Config;
-use crate::ui::{Progress, Shell, duration};
+use crate::ui::{Progress, Shell, duration, figure};
 use serde_json::json;
 use std::time::Instant;
 
@@ -19,33 +21,48 @@ pub struct TrialLog<'a> {
     pub shell: &'a Shell,
     pub progress: Progress,
     pub deadline: Option<Instant>,
-    /// The lowest median so far, and its configuration.
-    pub best: Option<(f64, Config)>,
+    pub points: &'a mut Points,
+    /// The least cost so far, and its configuration; and how it is shown, if it is of this search.
+    pub best: Option<(f64, Config, Option<String>)>,
     pub is_warm: bool,
     pub cached: usize,
 }
 
 impl TrialLog<'_> {
     pub fn best_so_far(&self) -> Option<String> {
-        self.best
-            .map(|(time, config)| format!("{} with {}", duration(time), self.problem.posting.space.describe(config)))
+        let (_, config, shown) = self.best.as_ref()?;
+        Some(format!("{} with {}", shown.as_ref()?, self.problem.posting.space.describe(*config)))
+    }
+
+    fn entry(&self, trial: &Trial) -> Entry {
+        let metrics: Readings =
+            trial.readings.clone().into_iter().filter(|(name, _)| self.problem.goal.is_metric(name)).collect();
+        Entry { verdict: trial.verdict.clone(), observers: self.problem.posting.observers.tags.clone(), metrics }
     }
 
     fn show(&mut self, trial: &Trial) {
-        let space = &self.problem.posting.space;
-        let time = trial.verdict.as_ref().ok().map(|samples| median(samples));
+        let (space, goal) = (&self.problem.posting.space, &self.problem.goal);
+        let time = trial.verdict.as_ref().map(|measured| median(&measured.samples));
         self.shell.event(|| {
-            let mut fields = json!({"config": space.values(trial.config), "status": Status::Ok, "time_ms": time, "cached": trial.is_cached});
+            let mut fields = json!({"config": space.values(trial.config), "status": Status::Ok, "time_ms": time.ok(), "cached": trial.is_cached});
             match &trial.verdict {
-                Ok(samples) => fields["samples_ms"] = json!(samples),
+                Ok(measured) => {
+                    fields["samples_ms"] = json!(measured.samples);
+                    goal::add_to_event(&mut fields, &trial.readings, &trial.score);
+                }
                 Err(fault) => (fields["status"], fields["message"]) = (json!(fault.status), json!(fault.message)),
             }
             self.job.event("trial", self.problem, fields)
         });
-        let result = trial
-            .verdict
-            .as_ref()
-            .map_or_else(|fault| format!("{}: {}", fault.status, fault.message), |samples| duration(median(samples)));
+        let standing = trial.score.as_ref().map_err(Clone::clone).and_then(|score| score.verdict().map(|_| score));
+        let result = standing.as_ref().map_or_else(
+            |fault| format!("{}: {}", fault.status, fault.message),
+            |score| {
+                goal.objectives_at(score).fold(duration(time.unwrap_or_default()), |shown, (name, value)| {
+                    format!("{shown}, {name}={}", figure(value))
+                })
+            },
+        );
         self.shell.detail(
             if trial.is_cached { "Recalled" } else { "Tried" },
             format_args!("{}: {result}", space.describe(trial.config)),
@@ -53,29 +70,44 @@ impl TrialLog<'_> {
 
         self.cached += usize::from(trial.is_cached);
         self.progress.advance(!trial.is_cached);
-        if let Some(time) = time.filter(|&time| self.best.is_none_or(|(best, _)| time < best)) {
-            self.best = Some((time, trial.config));
+        let (Ok(score), Ok(time_ms)) = (standing, time) else { return };
+        if goal.has_front() {
+            self.points.insert(trial.config, Point { time_ms, readings: trial.readings.clone(), score: score.clone() });
+        }
+        if score.cost < self.cost_to_beat() {
+            self.best = Some((score.cost, trial.config, Some(result)));
             self.best_so_far().iter().for_each(|best| self.progress.show_best(best));
         }
     }
 }
 
 impl Log for TrialLog<'_> {
-    fn recall(&self, config: Config) -> Option<Verdict<Vec<f64>>> {
+    fn recall(&self, config: Config) -> Option<Verdict<Measured>> {
         let posting = &self.problem.posting;
-        // The survey has just run the baseline, so an old failure of it is not to be believed.
-        self.journal.find(self.context, &posting.space.values(config), posting.limits).filter(|verdict| {
-            config != posting.space.baseline()
-                || verdict.as_ref().err().is_none_or(|fault| fault.status == Status::Wrong)
-        })
+        let entry = self.journal.find(self.context, &posting.space.values(config), posting.limits)?;
+        let is_usable = match &entry.verdict {
+            // The survey has just run the baseline, so an old failure of it is not to be believed.
+            Err(fault) => config != posting.space.baseline() || fault.status == Status::Wrong,
+            // A sensor that said nothing then may do so now.
+            Ok(Measured { observed, .. }) => {
+                posting.observers.tags.iter().all(|tag| entry.observers.contains(tag))
+                    && self
+                        .problem
+                        .goal
+                        .decisive()
+                        .intersection(&self.problem.noisy)
+                        .all(|name| observed.get(name).is_some_and(|value| !value.is_nan()))
+            }
+        };
+        is_usable.then_some(entry.verdict)
     }
 
     fn has_time(&self) -> bool {
         self.deadline.is_none_or(|deadline| Instant::now() < deadline)
     }
 
-    fn time_to_beat(&self) -> f64 {
-        self.best.map_or(f64::INFINITY, |(time, _)| time)
+    fn cost_to_beat(&self) -> f64 {
+        self.best.as_ref().map_or(f64::INFINITY, |(cost, ..)| *cost)
     }
 
     fn is_warm(&self) -> bool {
@@ -85,8 +117,17 @@ impl Log for TrialLog<'_> {
     fn report(&mut self, trial: &Trial, planned: usize) -> Result {
         self.progress.expect(planned);
         let posting = &self.problem.posting;
-        if !trial.is_cached {
-            self.journal.record(self.context, &posting.space.values(trial.config), &trial.verdict, posting.limits)?;
+        let (entry, config) = (self.entry(trial), || posting.space.values(trial.config));
+        let old = (trial.is_cached && !entry.metrics.is_empty())
+            .then(|| self.journal.find(self.context, &config(), posting.limits))
+            .flatten();
+        match old {
+            // Written again with its new metrics, so that exports have them.
+            Some(old) if json!(old.metrics) != json!(entry.metrics) => {
+                self.journal.record(self.context, &config(), Entry { metrics: entry.metrics, ..old }, posting.limits)?
+            }
+            _ if !trial.is_cached => self.journal.record(self.context, &config(), entry, posting.limits)?,
+            _ => {}
         }
         self.show(trial);
         match &trial.verdict {

@@ -2,12 +2,14 @@
 
 use super::basis::Basis;
 use super::finals::Finals;
+use super::fronts::{self, Points};
 use super::report::{Entry, SiteReport};
 use super::{Job, Problem, Session};
 use crate::cli::TuneArgs;
 use crate::digest;
 use crate::error::{Error, Exit, Result};
 use crate::evaluate::{Status, is_shared, lock_device};
+use crate::goal::Readings;
 use crate::journal::Journal;
 use crate::recording::Recording;
 use crate::search::Results;
@@ -36,13 +38,20 @@ pub(super) struct Tuning<'s, 'a> {
     pub all_stored: Option<&'s SiteResults>,
     pub basis: Basis<'s>,
     pub journal: Journal,
-    /// Both by the job's problems.
+    /// All by the job's problems.
     pub contexts: Vec<String>,
+    pub points: Vec<Points>,
     pub results: Vec<Results>,
 }
 
 /// The problems of one key, and their winner.
-pub(super) type Decided = (Vec<usize>, Decision);
+pub(super) type Decided = (Vec<usize>, Won);
+
+pub(super) struct Won {
+    pub winner: Config,
+    pub decision: Decision,
+    pub readings: Readings,
+}
 
 /// `next_deadline` gives so many searches their share of the time limit.
 pub fn tune_site<'a>(
@@ -53,6 +62,13 @@ pub fn tune_site<'a>(
 ) -> Result<SiteReport> {
     let (site, shell) = (job.site, session.shell);
     site.warnings.iter().for_each(|warning| shell.warn(format_args!("{}: {warning}", job.label())));
+    let has_front = job.problems.iter().any(|problem| problem.goal.has_front());
+    if has_front && !orders.options.entry.seeks_a_front {
+        shell.note(format_args!(
+            "`{}` steers by the first objective alone; `auto` and `nsga2` seek the whole front",
+            orders.options.entry.name
+        ));
+    }
     let _device = lock_device(&job.device, shell)?;
     let stored = site.store.read(&site.name)?;
     let mut tuning = Tuning::new(session, job, orders, stored.as_ref())?;
@@ -64,7 +80,7 @@ pub fn tune_site<'a>(
     let (mut entries, mut all_learned) = (Vec::new(), Vec::new());
     for (defines, shapes) in families {
         let (shapes, is_whole) = (Vec::from_iter(shapes.into_values()), !tuning.basis.leaves_keys_of(job, &defines));
-        let (decided, mut checked) = if shapes.len() >= LEAST_SHAPES && is_whole {
+        let (decided, mut checked) = if shapes.len() >= LEAST_SHAPES && is_whole && !has_front {
             let (decided, learned, checked) = tuning.tune_shapes(&shapes, next_deadline(shapes.concat().len()))?;
             all_learned.push(learned);
             (decided, checked)
@@ -87,9 +103,7 @@ pub fn tune_site<'a>(
                 .collect();
             checked.retain(|config| general.contains(config));
         }
-        let entry = |(problems, decision): Decided| {
-            Entry::new(job, problems, &decision, checked.contains(&decision.winner), &tuning.results, &tuning.basis)
-        };
+        let entry = |(problems, won): Decided| Entry::new(&tuning, problems, &won, checked.contains(&won.winner));
         entries.extend(decided.into_iter().map(entry));
     }
     Ok(SiteReport::new(job, entries, all_learned, &tuning.results, &tuning.basis))
@@ -113,6 +127,7 @@ impl<'s, 'a> Tuning<'s, 'a> {
         Ok(Self {
             basis: Basis::new(session, job, stored, args.run.selection.leaves_some_out()),
             contexts: job.problems.iter().map(|problem| digest::of(&(&problem.context, args.samples))).collect(),
+            points: vec![Points::new(); job.problems.len()],
             results: vec![Results::new(); job.problems.len()],
             journal,
             all_stored,
@@ -151,42 +166,74 @@ impl<'s, 'a> Tuning<'s, 'a> {
     ) -> Result<T> {
         let before: Vec<_> = problems.iter().map(|&index| self.results[index].clone()).collect();
         let order = ChaCha8Rng::seed_from_u64(self.orders.args.search.seed.unwrap_or(0));
-        let outcome =
-            work(&mut Finals { session: self.session, job: self.job, problems, results: &mut self.results, order });
+        let (session, results) = (&mut *self.session, &mut self.results);
+        let outcome = work(&mut Finals {
+            session,
+            job: self.job,
+            problems,
+            results,
+            order,
+            knees: BTreeMap::new(),
+            seen: BTreeMap::new(),
+        });
         let outcome = outcome.map_err(|error| error.within(self.job.problems[problems[0]].label()))?;
         for (&index, before) in problems.iter().zip(before) {
             let posting = &self.job.problems[index].posting;
-            for (config, verdict) in
-                self.results[index].iter().filter(|(config, verdict)| before.get(config) != Some(verdict))
-            {
-                let samples = verdict.clone().map(|time| vec![time]);
-                self.journal.record(&self.contexts[index], &posting.space.values(*config), &samples, posting.limits)?;
+            let faults =
+                self.results[index].iter().filter_map(|(config, verdict)| Some((config, verdict.as_ref().err()?)));
+            for (config, fault) in faults.filter(|(config, fault)| {
+                fault.status != Status::Excluded && before.get(config).is_none_or(Result::is_ok)
+            }) {
+                self.journal.record(
+                    &self.contexts[index],
+                    &posting.space.values(*config),
+                    Err(fault.clone()).into(),
+                    posting.limits,
+                )?;
             }
         }
         Ok(outcome)
     }
 
-    pub fn decide(&mut self, problems: &[usize]) -> Result<Decision> {
+    pub fn decide(&mut self, problems: &[usize]) -> Result<Won> {
         let problem = &self.job.problems[problems[0]];
         let (incumbent, baseline, margin) =
             (self.incumbent(problem), problem.posting.space.baseline(), self.orders.args.margin);
         self.session.shell.status("Comparing", format_args!("the finalists of {}", problem.label()));
-        let is_shared = is_shared(&self.job.device);
-        let pinned = incumbent.filter(|_| self.stored_winner(problem).is_some_and(|winner| winner.pinned));
-        // If every finalist fails its second look, the next fastest get theirs.
-        let decision = self.in_finals(problems, |finals| {
+        let (is_shared, points) = (is_shared(&self.job.device), std::mem::take(&mut self.points));
+        let stored = self.stored_winner(problem);
+        let pinned = incumbent.filter(|_| stored.is_some_and(|winner| winner.pinned));
+        let has_same_goal = stored.is_some_and(|winner| winner.goal == problem.goal.label());
+        // If every finalist fails its second look, the next best get theirs.
+        let won = self.in_finals(problems, |finals| {
             loop {
+                let mut on_a_front = BTreeSet::new();
+                for &index in problems.iter().filter(|_| problem.goal.has_front()) {
+                    let (knee, front) = fronts::weigh(&points[index], &mut finals.results[index]);
+                    finals.knees.insert(index, knee);
+                    on_a_front.extend(front);
+                }
+                let may_win = |config: Config| !problem.goal.has_front() || on_a_front.contains(&config);
                 let finalists = pinned
                     .filter(|&pinned| finals.is_eligible(pinned))
-                    .map_or_else(|| finals.finalists(), |pinned| vec![pinned]);
-                let field = Field { finalists, incumbent, baseline, margin, is_shared };
+                    .map_or_else(|| finals.finalists(may_win), |pinned| vec![pinned]);
+                // Noise alone may have put the winner of an earlier run behind the front.
+                let incumbent = incumbent.filter(|&incumbent| has_same_goal || pinned.is_some() || may_win(incumbent));
+                let field =
+                    Field { finalists, incumbent, baseline, baseline_holds: may_win(baseline), margin, is_shared };
                 let decision = select::decide(finals, &field)?;
                 if field.finalists.is_empty() || field.finalists.iter().any(|&config| finals.is_eligible(config)) {
-                    break Ok(decision);
+                    let Some(decision) = decision else { break Ok(None) };
+                    break Ok(Some(Won {
+                        winner: decision.winner,
+                        readings: finals.readings(decision.winner, decision.time_ms)?,
+                        decision,
+                    }));
                 }
             }
-        })?;
-        decision.ok_or_else(|| self.every_candidate_failed(problems).within(problem.label()))
+        });
+        self.points = points;
+        won?.ok_or_else(|| self.every_candidate_failed(problems).within(problem.label()))
     }
 
     /// Checks each of a family's winners on the cases of its other keys, and returns them.
@@ -211,12 +258,18 @@ impl<'s, 'a> Tuning<'s, 'a> {
             .iter()
             .flat_map(|&index| &self.results[index])
             .filter_map(|(config, verdict)| Some((config, verdict.as_ref().err()?)));
-        let Some((&config, fault)) = faults.min_by_key(|(config, _)| **config) else {
+        let Some((&config, fault)) = faults.min_by_key(|(config, fault)| (fault.status != Status::Excluded, **config))
+        else {
             return Exit::Project
                 .error("no configuration that was tried suits every case with this key")
                 .help("add to `key(..)` what `require` depends on");
         };
         let described = self.job.problems[problems[0]].posting.space.describe(config);
+        if fault.status == Status::Excluded {
+            let error =
+                Exit::Tuning.error(format!("no candidate that was tried can win; {described}: {}", fault.message));
+            return error.help("loosen the bound or mend the metric, or search more; `--verbose` shows each trial");
+        }
         let error =
             Exit::Tuning.error(format!("every candidate failed; {described} is {}: {}", fault.status, fault.message));
         error.help(if fault.status == Status::Wrong {

@@ -4,9 +4,9 @@ use super::basis::Basis;
 use super::{Job, Problem, Session};
 use crate::cli::VerifyArgs;
 use crate::error::Result;
-use crate::evaluate::{Depth, Evaluator, Status, lock_device};
+use crate::evaluate::{Depth, Evaluator, Fault, Scope, Status, lock_device};
 use crate::space::Config;
-use crate::store::{SiteResults, Winner};
+use crate::store::{SiteResults, Winner, described};
 use crate::ui::{Progress, count};
 use ktune_syntax::tuned::Row;
 use serde_json::json;
@@ -43,14 +43,13 @@ pub fn verify_site<'a>(session: &mut Session<'a>, job: &Job<'a>, args: &VerifyAr
             |problem: &&Problem<'_>| problem.defines() == table.defines && problem.key().keys().eq(&table.key);
         let Some(like) = job.problems.iter().find(is_like) else { continue };
         let is_selected = |row: &Row| {
-            let key = table.key.iter().cloned().zip(row.key.iter().map(|&value| value.into()));
-            let defines = table.defines.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
-            args.run.selection.takes(&defines.chain(like.case.clone()).chain(key).collect())
+            let key = table.key.iter().cloned().zip(row.key.iter().copied()).collect();
+            args.run.selection.takes(&like.case.clone().into_iter().chain(described(&table.defines, &key)).collect())
         };
         let mut rows = table.read_rows().unwrap_or_default();
         rows.retain(|row| (!row.is_measured || table.source != source) && is_selected(row));
         let keys: Vec<_> = rows.iter().map(|row| row.key.as_slice()).collect();
-        session.at_other_shapes((job, like), &keys, &args.run, |session, job, places| {
+        session.at_other_shapes((job, like), &keys, (&args.run, None), |session, job, places| {
             places.iter().try_for_each(|&(index, row)| {
                 let space = &job.problems[index].posting.space;
                 let config = space.find(&table.configs[rows[row].config]).filter(|&config| space.allows(config));
@@ -75,8 +74,7 @@ fn check<'a>(
     for batch in configs.chunks(evaluator.lookahead()) {
         batch.iter().for_each(|&config| evaluator.announce(config));
         for &config in batch {
-            let fault =
-                evaluator.check(config, Depth::Everything).map_err(|error| error.within(problem.label()))?.err();
+            let fault = fault_of(&mut evaluator, problem, config).map_err(|error| error.within(problem.label()))?;
             let (status, message) =
                 (fault.as_ref().map_or(Status::Ok, |fault| fault.status), fault.as_ref().map(|fault| &fault.message));
             shell.event(|| {
@@ -94,6 +92,20 @@ fn check<'a>(
         }
     }
     Ok(())
+}
+
+fn fault_of(evaluator: &mut dyn Evaluator, problem: &Problem<'_>, config: Config) -> Result<Option<Fault>> {
+    let checked = evaluator.check(config, Depth::Everything)?;
+    if checked.is_err() || !problem.goal.has_bounds() {
+        return Ok(checked.err());
+    }
+    let judged = evaluator
+        .observe(config, Scope::Exact)?
+        .and_then(|errors| problem.goal.judge((&problem.posting.space, config), f64::NAN, &errors));
+    Ok(judged.and_then(|score| score.verdict()).err().map(|fault| match fault.status {
+        Status::Excluded => Fault { status: Status::Wrong, ..fault },
+        _ => fault,
+    }))
 }
 
 /// What a release build might run for this case: this device's winners and portfolio, or if it has none every

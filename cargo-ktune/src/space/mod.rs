@@ -103,6 +103,22 @@ impl Space {
             || self.unlisted.as_ref().is_some_and(|(_, allows)| config < self.total() && allows(config))
     }
 
+    /// Keeps the baseline, and the configurations whose value of the parameter `name` is one to `keep`.
+    pub fn narrow(&mut self, name: &str, keep: impl Fn(&Value) -> bool) {
+        let Some(place) = self.params.iter().position(|param| param.name == name) else { return };
+        let (params, baseline, before) = (self.params.clone(), self.baseline(), self.listed.len() as f64);
+        let kept: Vec<_> = params[place].values.iter().map(keep).collect();
+        let is_kept = move |config| kept[digits(&params, config)[place]];
+        self.listed.retain(|&config| config == baseline || is_kept(config));
+        self.unlisted = self.unlisted.take().map(|(estimate, allows)| {
+            (
+                (estimate as f64 * self.listed.len() as f64 / before) as u64,
+                Box::new(move |config| is_kept(config) && allows(config)) as Oracle,
+            )
+        });
+        self.grid = OnceLock::new();
+    }
+
     /// What an untuned build runs: the default, or the first valid one where that is not valid.
     pub fn baseline(&self) -> Config {
         self.listed.first().copied().unwrap_or(0)

@@ -9,7 +9,7 @@ mod text;
 mod untuned;
 
 pub use generate::{ModuleState, module, to_row};
-pub use model::{Checked, DeviceResults, Failed, SiteResults, Winner, label};
+pub use model::{Checked, DeviceResults, Failed, FrontPoint, SiteResults, Winner, described, label};
 pub use text::read_file;
 pub use untuned::{Selector, Table};
 

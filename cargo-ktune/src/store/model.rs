@@ -64,9 +64,25 @@ pub struct Winner {
     pub time_ms: f64,
     #[serde(default)]
     pub spread_percent: f64,
-    /// Absent if the default gave a wrong result.
+    /// Absent if the default gave a wrong result, or broke a bound.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default_time_ms: Option<f64>,
+    /// What it was chosen for; empty for the least time.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub goal: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub metrics: BTreeMap<String, f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub front: Vec<FrontPoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FrontPoint {
+    pub config: Values,
+    pub time_ms: f64,
+    /// Those beside time.
+    pub objectives: BTreeMap<String, f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -109,10 +125,14 @@ impl DeviceResults {
     }
 }
 
+pub fn described(defines: &BTreeMap<String, String>, key: &BTreeMap<String, i64>) -> Values {
+    let defines = defines.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
+    defines.chain(key.iter().map(|(name, &value)| (name.clone(), value.into()))).collect()
+}
+
 /// `T=float n=4096`
 pub fn label(defines: &BTreeMap<String, String>, key: &BTreeMap<String, i64>) -> String {
-    let defines = defines.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
-    assignments(&defines.chain(key.iter().map(|(name, &value)| (name.clone(), value.into()))).collect())
+    assignments(&described(defines, key))
 }
 
 impl Winner {
@@ -141,7 +161,8 @@ impl Winner {
             self.label(),
             assignments(&self.config),
             time,
-            self.default_time_ms.map_or_else(|| "wrong".to_owned(), duration),
+            self.default_time_ms
+                .map_or_else(|| if self.goal.is_empty() { "wrong" } else { "ruled out" }.to_owned(), duration),
             self.speed_up(),
         ]
     }

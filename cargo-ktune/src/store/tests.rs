@@ -82,6 +82,13 @@ fn devices() -> impl Strategy<Value = Vec<DeviceResults>> {
                     pinned: !general,
                     checked_against: Checked::Default,
                     spread_percent: 1.5,
+                    goal: texts[0].clone(),
+                    metrics: [(texts[1].clone(), -time_ms)].into(),
+                    front: vec![FrontPoint {
+                        config: Default::default(),
+                        time_ms,
+                        objectives: [(texts[2].clone(), 0.0)].into(),
+                    }],
                 })
                 .collect(),
         });

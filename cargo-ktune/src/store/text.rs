@@ -138,9 +138,9 @@ fn device_table(device: &DeviceResults) -> Table {
     spread_out(&mut table, "failed");
     for name in ["winner", "selector", "table"] {
         if let Some(mut inner) = table.remove(name).and_then(|inner| inner.into_array_of_tables().ok()) {
-            inner
-                .iter_mut()
-                .for_each(|inner| ["portfolio", "configs"].into_iter().for_each(|list| spread_out(inner, list)));
+            inner.iter_mut().for_each(|inner| {
+                ["portfolio", "configs", "front"].into_iter().for_each(|list| spread_out(inner, list))
+            });
             table.insert(name, Item::ArrayOfTables(inner));
         }
     }

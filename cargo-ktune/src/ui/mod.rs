@@ -1,12 +1,13 @@
 //! Everything that the user sees: status lines on stderr; tables or JSON on stdout.
 
+mod goals;
 mod progress;
 mod summary;
 mod text;
 
 pub use progress::Progress;
 pub use summary::markdown;
-pub use text::{assignments, count, did_you_mean, duration, shown};
+pub use text::{assignments, count, did_you_mean, duration, figure, shown};
 
 use crate::cli::{MessageFormat, OutputArgs};
 use crate::error::Error;
@@ -78,6 +79,10 @@ impl Shell {
         self.line(ERROR, "error:", &error.message);
     }
 
+    pub fn wants_events(&self) -> bool {
+        self.json
+    }
+
     /// One line of `--message-format json`.
     pub fn event(&self, event: impl FnOnce() -> Value) {
         if self.json {
@@ -96,7 +101,8 @@ impl Shell {
         table.load_style(comfy_table::presets::NOTHING).set_header(used.iter().map(|&column| header[column]));
         table.add_rows(rows.iter().map(|row| used.iter().map(|&column| text::printable(&row[column]))));
         let (bold, title) = (Style::new().bold(), text::printable(title));
-        self.bars.suspend(|| drop(writeln!(anstream::stdout(), "{bold}{title}{bold:#}\n{}\n", table.trim_fmt())));
+        let title = if title.is_empty() { title } else { format!("{bold}{title}{bold:#}\n") };
+        self.bars.suspend(|| drop(writeln!(anstream::stdout(), "{title}{}\n", table.trim_fmt())));
     }
 
     fn line(&self, style: Style, label: impl Display, message: impl Display) {

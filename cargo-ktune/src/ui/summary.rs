@@ -13,7 +13,7 @@ pub fn markdown(reports: &[SiteReport]) -> String {
                     continue;
                 }
                 Outcome::New => "untuned".to_owned(),
-                Outcome::Refreshed => "the same, on older source".to_owned(),
+                Outcome::Refreshed => "the same, for an older source or goal".to_owned(),
                 Outcome::Replaced(config) => assignments(config),
             };
             let winner = &entry.winner;

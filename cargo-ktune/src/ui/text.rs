@@ -12,6 +12,15 @@ pub fn duration(milliseconds: f64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
+/// Four significant digits, or all of a whole number.
+pub fn figure(value: f64) -> String {
+    match value.abs() {
+        size if size.fract() == 0.0 && size < 1e15 => value.to_string(),
+        size if (1e-3..1e6).contains(&size) => format!("{value:.3e}").parse().unwrap_or(value).to_string(),
+        _ => format!("{value:.3e}"),
+    }
+}
+
 /// `1 site`, `2 sites`
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

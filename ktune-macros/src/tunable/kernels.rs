@@ -48,7 +48,13 @@ impl Site<'_> {
     pub(super) fn warnings(&self) -> Vec<String> {
         let body = leaves(self.function.block.to_token_stream());
         let mut warnings = Vec::new();
-        for name in self.options.params.iter().map(|param| param.name()) {
+        for name in self
+            .options
+            .params
+            .iter()
+            .map(|param| param.name())
+            .filter(|name| ktune_syntax::param::setting_named(name).is_none())
+        {
             let in_body = body.iter().flat_map(|leaf| words(leaf)).any(|word| word == name);
             if let Some(kernel) = self.kernels.iter().find(|kernel| kernel.source.redefines(&name)) {
                 let path = kernel.declared.path.value();

@@ -6,6 +6,24 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Expr, Ident, Lit, Result, Token, Type};
 
+/// What a parameter of a reserved name sets on the device while it is tuned.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setting {
+    CoreClock,
+    MemoryClock,
+    PowerLimit,
+}
+
+/// The second name of each is Kernel Tuner's.
+pub fn setting_named(name: &str) -> Option<Setting> {
+    match name {
+        "DEVICE_CORE_CLOCK" | "nvml_gr_clock" => Some(Setting::CoreClock),
+        "DEVICE_MEMORY_CLOCK" | "nvml_mem_clock" => Some(Setting::MemoryClock),
+        "DEVICE_POWER_LIMIT" | "nvml_pwr_limit" => Some(Setting::PowerLimit),
+        _ => None,
+    }
+}
+
 const INTEGERS: [(&str, i64, i64); 10] = [
     ("usize", 0, i64::MAX),
     ("u8", 0, u8::MAX as i64),

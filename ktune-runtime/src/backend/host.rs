@@ -87,6 +87,10 @@ impl Opener for Host {
         Ok((values.to_vec(), None))
     }
 
+    fn download(&self, buffer: &Vec<u8>) -> Result<Vec<u8>> {
+        Ok(buffer.clone())
+    }
+
     fn compiler(_: &DeviceInfo) -> Result<Compiler> {
         Err(plain_rust())
     }

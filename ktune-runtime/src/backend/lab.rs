@@ -39,6 +39,8 @@ pub trait Opener: Sized + 'static {
     fn open(device: &DeviceInfo) -> Result<(Self, Arc<dyn Lab>)>;
     /// A buffer that holds `values`, and the guard zones around it.
     fn upload<T: Element>(&self, values: &[T]) -> Result<(Self::Buffer<T>, Option<Guarded>)>;
+    /// Waits for the queue's earlier work.
+    fn download(&self, buffer: &Self::Buffer<u8>) -> Result<Vec<u8>>;
     /// Something that turns a unit into an artifact for `Attached::build`.
     fn compiler(device: &DeviceInfo) -> Result<Compiler>;
 }
@@ -94,6 +96,11 @@ pub trait Lab: Send + Sync {
     fn launch_limits(&self) -> String;
     /// The kernel compiler's name and version.
     fn compiler(&self) -> String;
+
+    /// Tells a profiler that runs this process which launches count.
+    fn set_profiling(&self, _: bool) -> Result {
+        Ok(())
+    }
 }
 
 impl Mark {

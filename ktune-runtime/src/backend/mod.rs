@@ -7,6 +7,7 @@ mod host;
 mod lab;
 #[cfg(feature = "opencl3-012")]
 mod opencl;
+pub mod remarks;
 mod unit;
 
 pub use host::Host;

@@ -10,6 +10,7 @@ pub use wire::{receive, send};
 
 use crate::backend::{DeviceInfo, DeviceKind, DeviceLimits, Identity, Language, Tool, Unit};
 use crate::site::Kind;
+use crate::tuner::Wishes;
 use wire::{Wire, wire};
 
 /// Raise it with any change to the messages.
@@ -28,6 +29,8 @@ pub enum Request {
     Compile {
         device: DeviceInfo,
         unit: Unit,
+        /// Then the artifact is text: the kernel's symbol on a line, and what the compiler says of its resources.
+        for_remarks: bool,
     },
     Open {
         device: DeviceInfo,
@@ -72,6 +75,28 @@ pub enum Request {
         candidate: Candidate,
         timing: Timing,
     },
+    /// The errors of a candidate's outputs.
+    Accuracy {
+        candidate: Candidate,
+    },
+    /// What the workload's own observers record.
+    Observe {
+        candidate: Candidate,
+    },
+    /// Repeats the call while the CLI reads sensors. The reply is for how many seconds it did, up to now.
+    KeepBusy {
+        candidate: Candidate,
+        seconds: f64,
+    },
+    /// Makes one call under a profiler, and ends the process with no reply.
+    Profile {
+        candidate: Candidate,
+    },
+    /// The value of a metric's closure.
+    Derive {
+        closure: usize,
+        values: Vec<(String, f64)>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +120,7 @@ pub enum Reply {
         targets: Vec<Target>,
         failure: Option<Failure>,
         warnings: Vec<String>,
+        wishes: Wishes,
     },
     Referenced {
         is_explicit: bool,
@@ -112,6 +138,12 @@ pub enum Reply {
     Timed {
         seconds: f64,
         gate_held: bool,
+    },
+    Observed {
+        values: Vec<(String, f64)>,
+    },
+    Number {
+        value: f64,
     },
     Compiling,
     Compiled,
@@ -205,19 +237,22 @@ impl Failure {
 }
 
 wire!(enum Request {
-    0 Devices, 1 Compile { device, unit }, 2 Open { device }, 3 Enter { case, given }, 4 Leave, 5 Survey, 6 Reference, 7 Recheck,
+    0 Devices, 1 Compile { device, unit, for_remarks }, 2 Open { device }, 3 Enter { case, given }, 4 Leave, 5 Survey, 6 Reference, 7 Recheck,
     8 Check { candidate, inputs_too, artifacts }, 9 Calibrate { candidate, may_batch }, 10 Time { candidate, timing },
-    11 Consult { target }, 12 Allows { config }, 13 AllowsAt { keys, configs },
+    11 Consult { target }, 12 Allows { config }, 13 AllowsAt { keys, configs }, 14 Accuracy { candidate },
+    15 Observe { candidate }, 16 KeepBusy { candidate, seconds }, 17 Profile { candidate }, 18 Derive { closure, values },
 });
 wire!(enum Reply {
     0 Hello { backend, cases }, 1 Devices { devices }, 2 Artifact { bytes }, 3 Opened { compiler }, 4 Stopped, 5 CaseEnded,
-    6 Surveyed { targets, failure, warnings }, 7 Referenced { is_explicit, input_digest }, 8 Passed, 9 Calibrated { timing },
+    6 Surveyed { targets, failure, warnings, wishes }, 7 Referenced { is_explicit, input_digest }, 8 Passed, 9 Calibrated { timing },
     10 Timed { seconds, gate_held }, 11 Compiling, 12 Compiled, 13 Failed { failure }, 14 Refused, 15 Allowed { flags },
+    16 Observed { values }, 17 Number { value },
 });
 wire!(enum FailureKind { 0 Wrong, 1 Compile, 2 Launch, 3 Crash, 4 Environment, 5 Workload, 6 Input, 7 Unsupported });
 wire!(enum DeviceKind { 0 Gpu, 1 Accelerator, 2 Cpu, 3 Simulator });
 wire!(enum Kind { 0 Integer, 1 F32, 2 F64, 3 Bool, 4 Text, 5 Json });
 wire!(enum Language { 0 C, 1 Cpp, 2 Fortran, 3 Cuda, 4 Hip });
+wire!(struct Wishes { metrics, objectives, bounds, pick, observers, has_own_observers, constants });
 wire!(struct Failure { kind, message });
 wire!(struct TargetId { package, site, defines, key });
 wire!(struct Target { id, params, kernels, valid, estimate, clauses, features, validity_varies });

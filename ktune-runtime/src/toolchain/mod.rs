@@ -12,7 +12,7 @@ pub use library::{Library, compile};
 #[cfg(feature = "build")]
 pub use nvcc::{library_folders, oldest_architecture};
 
-use crate::backend::{Language, Tool, Unit};
+use crate::backend::{Language, Tool, Unit, remarks};
 use crate::{Error, Result};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -59,6 +59,11 @@ impl<'a> Workshop<'a> {
         if self.tool.language == Language::Cuda {
             command.args(nvcc::targets(self.tool, self.architectures, &self.unit.options)?);
         }
+        command.args(match self.tool.language {
+            Language::Cuda if remarks::are_wanted() => Some(remarks::OF_PTXAS),
+            Language::Hip if remarks::are_wanted() => Some(remarks::OF_CLANG),
+            _ => None,
+        });
         let output = command.args(&self.unit.options).current_dir(&self.folder).env("TMPDIR", &self.folder).output()?;
         if !output.status.success() {
             let log = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
@@ -68,6 +73,7 @@ impl<'a> Workshop<'a> {
                 log
             }));
         }
+        remarks::add(|| String::from_utf8_lossy(&output.stderr).into_owned());
         fs::read(self.folder.join("output")).map_err(|_| {
             self.unit.failed_to_compile("the compiler wrote nothing; leave `-o` and `-E` out of the options")
         })

@@ -13,11 +13,18 @@ pub struct Tolerance {
     pub absolute: f64,
 }
 
+/// How far a float may be off. Integers are exact.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "shared with the CLI alone")]
+pub enum Leeway {
+    Given(Tolerance),
+    /// By about half its digits, or by this share if that is more, measured against its own size or the output's
+    /// typical one: that allows for reordered sums that cancel.
+    Usual(f64),
+}
+
 /// How `actual` differs from `expected`, unless they agree.
-///
-/// With no `tolerance`, integers are exact, and a float may be off by about half its digits, measured
-/// against its own size or the output's typical one: that allows for reordered sums that cancel.
-pub fn difference(layout: &Layout, expected: &[u8], actual: &[u8], tolerance: Option<Tolerance>) -> Option<String> {
+pub fn difference(layout: &Layout, expected: &[u8], actual: &[u8], tolerance: Leeway) -> Option<String> {
     if expected == actual {
         return None;
     }
@@ -71,7 +78,7 @@ struct Column<'a> {
 
 impl Column<'_> {
     /// The first index that disagrees, and how many do.
-    fn mismatches(&self, expected: &[u8], actual: &[u8], tolerance: Option<Tolerance>) -> Option<(usize, usize)> {
+    fn mismatches(&self, expected: &[u8], actual: &[u8], tolerance: Leeway) -> Option<(usize, usize)> {
         // One arm for each type, so that the loop is compiled for it.
         let decoded = |scalar| move |bytes: &[u8]| float(scalar, bytes).unwrap_or(f64::NAN);
         match self.field.scalar {
@@ -88,12 +95,14 @@ impl Column<'_> {
         &self,
         expected: &[u8],
         actual: &[u8],
-        given: Option<Tolerance>,
+        given: Leeway,
         decode: impl Fn(&[u8]) -> f64,
     ) -> Option<(usize, usize)> {
         let (relative, absolute, scale) = match given {
-            Some(Tolerance { relative, absolute }) => (relative, absolute, 0.0),
-            None => (usual_tolerance(self.field.scalar), 0.0, self.typical_size(expected, &decode)),
+            Leeway::Given(Tolerance { relative, absolute }) => (relative, absolute, 0.0),
+            Leeway::Usual(least) => {
+                (usual_tolerance(self.field.scalar).max(least), 0.0, self.typical_size(expected, &decode))
+            }
         };
         self.count(expected, actual, |expected, actual| {
             let (expected, actual) = (decode(expected), decode(actual));
@@ -129,7 +138,7 @@ fn array<const N: usize>(bytes: &[u8]) -> [u8; N] {
     bytes.first_chunk().copied().unwrap_or([0; N])
 }
 
-fn float(scalar: Scalar, bytes: &[u8]) -> Option<f64> {
+pub(super) fn float(scalar: Scalar, bytes: &[u8]) -> Option<f64> {
     match scalar {
         #[cfg(feature = "half-2")]
         Scalar::F16 => Some(half::f16::from_ne_bytes(array(bytes)).into()),
@@ -150,6 +159,15 @@ pub fn number(scalar: Scalar, bytes: &[u8]) -> f64 {
     } else {
         bits as f64
     })
+}
+
+/// Every number in `bytes`, element by element.
+#[cfg(feature = "tuning")]
+pub fn numbers(layout: &Layout, bytes: &[u8]) -> Vec<f64> {
+    let elements = bytes.chunks_exact(layout.size);
+    elements
+        .flat_map(|element| layout.fields.iter().map(|field| number(field.scalar, &element[field.bytes.clone()])))
+        .collect()
 }
 
 /// The bits, and how many more there is room for.
@@ -178,7 +196,7 @@ mod tests {
     use crate::tuner::element::to_bytes;
 
     fn differ<T: Element>(expected: &[T], actual: &[T]) -> Option<String> {
-        difference(&Layout::of::<T>(), &to_bytes(expected), &to_bytes(actual), None)
+        difference(&Layout::of::<T>(), &to_bytes(expected), &to_bytes(actual), Leeway::Usual(0.0))
     }
 
     #[test]

@@ -1,14 +1,20 @@
 //! What a workload sees: a device, inputs, and `tune`.
 
+mod aims;
 mod compare;
 mod element;
+mod mixed;
+mod observer;
 mod outputs;
 mod random;
 mod sizes;
 mod subject;
 mod workload;
 
+pub use aims::Trial;
 pub use element::{Element, Layout, Number};
+pub use mixed::Mixed;
+pub use observer::{Launches, Observer};
 pub use outputs::{Output, Outputs};
 pub use random::Random;
 pub use sizes::{Sizes, log_spaced, log_uniform};
@@ -19,7 +25,8 @@ pub use workload::{Axis, Case, Given, GivenInteger, GivenOther, case_values, run
 pub(crate) use element::to_bytes;
 #[cfg(feature = "tuning")]
 pub use {
-    compare::{Tolerance, difference, holds_no_number, number, usual_tolerance},
+    aims::{Aims, Wishes},
+    compare::{Leeway, Tolerance, difference, holds_no_number, number, numbers, usual_tolerance},
     element::{Field, Scalar},
     outputs::Bytes,
     subject::{Advice, Subject},
@@ -31,6 +38,8 @@ use crate::backend::{Device, Guarded, Lab};
 use std::cell::{Cell, RefCell};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
+use std::panic::Location;
+use std::rc::Rc;
 use std::sync::Arc;
 
 /// A workload's access to the device that is being tuned.
@@ -49,12 +58,20 @@ pub struct Bench {
     /// Changes with the uploaded data, which may have come from a file.
     pub digest: Cell<u64>,
     random: RefCell<Random>,
+    /// The usual tolerance of the coarsest [`Mixed`] that was used since the last restore.
+    coarseness: Rc<Cell<f64>>,
 }
 
 impl Bench {
     /// One with no buffers yet.
     pub fn new(lab: Arc<dyn Lab>) -> Self {
-        Self { lab, uploads: RefCell::default(), digest: Cell::new(0), random: RefCell::default() }
+        Self {
+            lab,
+            uploads: RefCell::default(),
+            digest: Cell::new(0),
+            random: RefCell::default(),
+            coarseness: Rc::default(),
+        }
     }
 }
 
@@ -105,24 +122,31 @@ impl<D: Device> Tuner<D> {
     /// On a device it is restored before every launch, and a candidate that writes just outside it is wrong.
     #[track_caller]
     pub fn upload<T: Element>(&self, values: &[T]) -> Result<D::Buffer<T>> {
-        if cfg!(feature = "tuning") {
-            let mut digest = DefaultHasher::new();
-            (self.bench.digest.get(), element::to_bytes(values)).hash(&mut digest);
-            self.bench.digest.set(digest.finish());
-        }
-        self.track(values, false)
+        self.digest(values);
+        self.track(values, false, Location::caller())
+    }
+
+    /// Like [`upload`](Self::upload), for a site that chooses the precision.
+    ///
+    /// Unless there is a [`tolerance`](Tuning::tolerance), a candidate gets that of the coarsest precision that it uses.
+    #[track_caller]
+    pub fn mixed(&self, values: &[f64]) -> Result<Mixed<D>> {
+        self.digest(values);
+        let caller = Location::caller();
+        // Scratch, since a candidate may write another copy than the default does.
+        Mixed::in_full(values, self.bench.coarseness.clone(), |bytes| self.track(bytes, true, caller))
     }
 
     /// Like [`upload`](Self::upload), filled with zeros. Use it for outputs and workspaces.
     #[track_caller]
     pub fn zeros<T: Element>(&self, len: usize) -> Result<D::Buffer<T>> {
-        self.track(&element::zeros(len), true)
+        self.track(&element::zeros(len), true, Location::caller())
     }
 
     /// The contents of `buffer`, once the device has finished its work.
     pub fn download<B: Output<D>>(&self, buffer: &B) -> Result<B::Values> {
         let mut bytes = Vec::new();
-        outputs::read(buffer, &*self.bench.lab, &mut bytes)?;
+        buffer.read(&*self.bench.lab, &mut bytes)?;
         Ok(outputs::Values::decode(&bytes))
     }
 
@@ -135,15 +159,22 @@ impl<D: Device> Tuner<D> {
         self.outputs(outputs).tune(call)
     }
 
-    /// Starts a [`tune`](Self::tune) with a reference, tolerance or comparison of its own.
+    /// Starts a [`tune`](Self::tune) with a reference, tolerance, goal or observer of its own.
     pub fn outputs<O: Outputs<D>>(&self, outputs: O) -> Tuning<'_, D, O> {
         Tuning::new(self, outputs)
     }
 
-    #[track_caller]
-    fn track<T: Element>(&self, values: &[T], is_scratch: bool) -> Result<D::Buffer<T>> {
+    fn digest<T: Element>(&self, values: &[T]) {
+        if cfg!(feature = "tuning") {
+            let mut digest = DefaultHasher::new();
+            (self.bench.digest.get(), element::to_bytes(values)).hash(&mut digest);
+            self.bench.digest.set(digest.finish());
+        }
+    }
+
+    fn track<T: Element>(&self, values: &[T], is_scratch: bool, caller: &Location<'_>) -> Result<D::Buffer<T>> {
         let (buffer, guarded) = self.device.upload(values)?;
-        let origin = format!("made at {}", std::panic::Location::caller());
+        let origin = format!("made at {caller}");
         self.bench.uploads.borrow_mut().extend(guarded.map(|memory| Upload { memory, is_scratch, origin }));
         Ok(buffer)
     }

@@ -49,6 +49,19 @@ pub trait Output<D>: 'static {
     }
 
     fn set_host_bytes(&mut self, _: &[u8]) {}
+
+    fn read(&self, lab: &dyn Lab, into: &mut Vec<u8>) -> Result {
+        match self.region()? {
+            Some(region) => {
+                into.resize(region.len, 0);
+                if region.len == 0 { Ok(()) } else { lab.read(region, into) }
+            }
+            None => {
+                *into = self.host_bytes();
+                Ok(())
+            }
+        }
+    }
 }
 
 impl<D, T: Element> Output<D> for Vec<T> {
@@ -76,19 +89,6 @@ impl<D, T: Element> Output<D> for T {
 
     fn set_host_bytes(&mut self, bytes: &[u8]) {
         *self = Self::decode(bytes);
-    }
-}
-
-pub fn read<D>(output: &impl Output<D>, lab: &dyn Lab, into: &mut Vec<u8>) -> Result {
-    match output.region()? {
-        Some(region) => {
-            into.resize(region.len, 0);
-            if region.len == 0 { Ok(()) } else { lab.read(region, into) }
-        }
-        None => {
-            *into = output.host_bytes();
-            Ok(())
-        }
     }
 }
 
@@ -155,7 +155,7 @@ macro_rules! outputs {
 
             fn read(&self, lab: &dyn Lab, into: &mut [Vec<u8>]) -> Result {
                 let $pattern = self;
-                $(read::<D>(&**$part, lab, &mut into[$index])?;)+
+                $($Part::read($part, lab, &mut into[$index])?;)+
                 Ok(())
             }
 

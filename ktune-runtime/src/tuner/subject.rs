@@ -1,8 +1,9 @@
 //! One call of `tune`: what to run, what it writes, and what counts as right.
 
-use super::compare::{self, Tolerance};
+use super::aims::{Aims, Trial};
+use super::compare::{self, Leeway, Tolerance};
 use super::outputs::{Bytes, Outputs};
-use super::{Layout, Tuner};
+use super::{Layout, Observer, Tuner};
 use crate::backend::{Device, Lab, Region};
 use crate::{Error, Result};
 
@@ -51,6 +52,7 @@ pub struct Tuning<'t, D, O> {
     reference: Reference<'t, O>,
     tolerance: Option<Tolerance>,
     comparison: Option<Comparison<'t>>,
+    aims: Aims<'t>,
 }
 
 enum Reference<'t, O> {
@@ -61,7 +63,7 @@ enum Reference<'t, O> {
 
 impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
     pub(super) fn new(tuner: &'t Tuner<D>, outputs: O) -> Self {
-        Self { tuner, outputs, reference: Reference::Default, tolerance: None, comparison: None }
+        Self { tuner, outputs, reference: Reference::Default, tolerance: None, comparison: None, aims: Aims::default() }
     }
 
     /// The right contents of the outputs: a `Vec` for a buffer, and a tuple for a tuple.
@@ -88,6 +90,63 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
         self
     }
 
+    /// Names an expression over `time` in milliseconds, the parameters, the case, measurements and earlier metrics.
+    ///
+    /// ```
+    /// # fn sum(xs: &[f32]) -> f32 { xs.iter().sum() }
+    /// fn tune_sum(t: &ktune::Tuner<ktune::Host>, n: usize) -> ktune::Result {
+    ///     let xs = t.random::<f32>(n);
+    ///     t.outputs(&mut 0.0)
+    ///         .metric("GB/s", "4 * n / time / 1e6")
+    ///         .metric_with("GFLOP/s", |trial| n as f64 / trial.get("time") / 1e6)
+    ///         .objective("GB/s:max")
+    ///         .subject_to("error < 1e-5")
+    ///         .tune(|total| *total = sum(&xs))
+    /// }
+    /// ```
+    pub fn metric(mut self, name: &str, expression: &str) -> Self {
+        self.aims.wishes.metrics.push((name.to_owned(), Some(expression.to_owned())));
+        self
+    }
+
+    /// Like [`metric`](Self::metric), with a closure.
+    pub fn metric_with(mut self, name: &str, value: impl Fn(&Trial<'_>) -> f64 + 't) -> Self {
+        self.aims.wishes.metrics.push((name.to_owned(), None));
+        self.aims.closures.push(Box::new(value));
+        self
+    }
+
+    /// What to minimise in place of time, or with `:max` to maximise. Several make a Pareto front. `--objective` replaces them.
+    pub fn objective(mut self, name: &str) -> Self {
+        self.aims.wishes.objectives.push(name.to_owned());
+        self
+    }
+
+    /// A condition that a winner must meet, such as `"error < 1e-3"`. `--subject-to` adds others.
+    pub fn subject_to(mut self, bound: &str) -> Self {
+        self.aims.wishes.bounds.push(bound.to_owned());
+        self
+    }
+
+    /// Which point of a Pareto front ships, as `--pick` says it.
+    pub fn pick(mut self, rule: &str) -> Self {
+        self.aims.wishes.pick = Some(rule.to_owned());
+        self
+    }
+
+    /// Asks for a built-in observer, as `--observe` does.
+    pub fn observe(mut self, observer: &str) -> Self {
+        self.aims.wishes.observers.push(observer.to_owned());
+        self
+    }
+
+    /// Adds an observer of your own.
+    pub fn observer(mut self, observer: impl Observer + 't) -> Self {
+        self.aims.wishes.has_own_observers = true;
+        self.aims.observers.push(Box::new(observer));
+        self
+    }
+
     /// See [`Tuner::tune`].
     pub fn tune<R: Outcome>(self, mut call: impl FnMut(O::Lent<'_>) -> R) -> Result {
         if self.tolerance.is_some_and(|Tolerance { relative, absolute }| {
@@ -100,7 +159,7 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
         let mut subject = Typed { layouts: O::layouts(), tuning: self, call };
         #[cfg(feature = "tuning")]
         if crate::worker::is_running() {
-            return crate::worker::serve_stop(bench, &mut subject);
+            return crate::worker::serve_stop(bench, std::mem::take(&mut subject.tuning.aims), &mut subject);
         }
         run_once(&*bench.lab, &mut subject)
     }
@@ -134,6 +193,9 @@ pub trait Subject {
     fn difference(&self, expected: &Bytes, actual: &Bytes) -> Option<String>;
     #[cfg(feature = "tuning")]
     fn holds_no_number(&self, outputs: &Bytes) -> bool;
+    /// Each output's, as far as they are compared.
+    #[cfg(feature = "tuning")]
+    fn numbers(&self, outputs: &Bytes) -> Vec<Vec<f64>>;
     #[cfg(feature = "tuning")]
     fn forget_kernels(&mut self);
     #[cfg(feature = "tuning")]
@@ -186,6 +248,7 @@ impl<D, O: Outputs<D>, C: FnMut(&mut O) -> Result> Subject for Typed<'_, D, O, C
 
     fn set_host_bytes(&mut self, bytes: &Bytes) -> Result {
         self.tuning.outputs.set_host_bytes(bytes);
+        self.tuning.tuner.bench.coarseness.set(0.0);
         Ok(())
     }
 
@@ -193,8 +256,10 @@ impl<D, O: Outputs<D>, C: FnMut(&mut O) -> Result> Subject for Typed<'_, D, O, C
         if let Some(judge) = &self.tuning.comparison {
             return judge(expected, actual).err().map(|wrong| wrong.to_string());
         }
+        let leeway =
+            self.tuning.tolerance.map_or(Leeway::Usual(self.tuning.tuner.bench.coarseness.get()), Leeway::Given);
         self.layouts.iter().enumerate().find_map(|(index, layout)| {
-            let wrong = compare::difference(layout, &expected[index], &actual[index], self.tuning.tolerance)?;
+            let wrong = compare::difference(layout, &expected[index], &actual[index], leeway)?;
             Some(if self.layouts.len() == 1 { format!("output{wrong}") } else { format!("outputs.{index}{wrong}") })
         })
     }
@@ -202,6 +267,11 @@ impl<D, O: Outputs<D>, C: FnMut(&mut O) -> Result> Subject for Typed<'_, D, O, C
     #[cfg(feature = "tuning")]
     fn holds_no_number(&self, outputs: &Bytes) -> bool {
         self.layouts.iter().zip(outputs).all(|(layout, bytes)| compare::holds_no_number(layout, bytes))
+    }
+
+    #[cfg(feature = "tuning")]
+    fn numbers(&self, outputs: &Bytes) -> Vec<Vec<f64>> {
+        self.layouts.iter().zip(outputs).map(|(layout, bytes)| compare::numbers(layout, bytes)).collect()
     }
 
     #[cfg(feature = "tuning")]

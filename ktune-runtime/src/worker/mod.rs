@@ -1,5 +1,6 @@
 //! A workload run as a worker: it does what the CLI asks, and decides nothing.
 
+mod accuracy;
 mod channel;
 mod failure;
 pub mod hook;
@@ -10,11 +11,12 @@ mod streams;
 mod survey;
 mod workload;
 
+pub use accuracy::ERRORS;
 pub use channel::is_running;
 pub use stop::serve_stop;
 pub use workload::run;
 
-use crate::backend::{Compiler, DeviceInfo, Lab};
+use crate::backend::{Compiler, DeviceInfo, Lab, remarks, split_artifact};
 use crate::protocol::{Failure, FailureKind, ListedCase, Reply, Request, SCRATCH_VARIABLE, WORKER_VARIABLE};
 use failure::guarded;
 use std::sync::Arc;
@@ -47,12 +49,21 @@ pub fn serve(backend: &str, cases: Vec<ListedCase>, served: &mut dyn Served) -> 
     loop {
         channel::answer(match channel::receive() {
             Request::Devices => blaming_environment(|| Ok(Reply::Devices { devices: served.devices()? })),
-            Request::Compile { device, unit } => guarded(|| {
+            Request::Compile { device, unit, for_remarks } => guarded(|| {
                 let compile = match &compiler {
                     Some(compile) => compile,
                     None => compiler.insert(blaming_environment(|| served.compiler(&device))?),
                 };
-                Ok(Reply::Artifact { bytes: compile(&unit)? })
+                if !for_remarks {
+                    return Ok(Reply::Artifact { bytes: compile(&unit)? });
+                }
+                let (artifact, log) = remarks::gather(|| compile(&unit));
+                // A shared object names no kernel.
+                let is_launcher = unit.tool.as_ref().is_some_and(|tool| tool.is_launcher);
+                let artifact = artifact.map(|bytes| if is_launcher { vec![0] } else { bytes })?;
+                Ok(Reply::Artifact {
+                    bytes: format!("{}\n{log}", split_artifact(&artifact)?.0.to_string_lossy()).into_bytes(),
+                })
             }),
             Request::Open { device } => blaming_environment(|| {
                 let lab = served.open(&device)?;

@@ -95,7 +95,20 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn restore(&self, subject: &mut dyn Subject) -> Result {
-        for (_, kept, upload) in self.live() {
+        self.restore_where(|_| true, subject)
+    }
+
+    /// Enough for a candidate that has passed its checks.
+    pub fn restore_what_changes(&self, subject: &mut dyn Subject) -> Result {
+        self.restore_where(|kept| kept.untouched.is_none(), subject)
+    }
+
+    pub fn has_device_buffers(&self) -> bool {
+        !self.uploads.is_empty() || self.outputs.iter().any(Option::is_some)
+    }
+
+    fn restore_where(&self, is_wanted: fn(&Kept) -> bool, subject: &mut dyn Subject) -> Result {
+        for (_, kept, upload) in self.live().filter(|(_, kept, _)| is_wanted(kept)) {
             kept.saved.iter().try_for_each(|saved| self.lab.copy(saved.region, upload.memory.body))?;
         }
         for (saved, region) in self.outputs.iter().zip(subject.regions()?) {

@@ -158,8 +158,14 @@ fn a_strategy_in_any_language_is_told_each_result_and_its_mistakes() {
         json!([heard[0]["type"], heard[0]["valid"], heard[1]]),
         json!(["start", 400, {"type": "ask", "count": 1}])
     );
-    assert_eq!(heard[2], json!({"type": "tell", "config": {"A": 5, "B": 12}, "status": "ok", "time_ms": 1.0}));
-    assert_eq!(heard[4], json!({"type": "tell", "config": {"A": 20, "B": 1}, "status": "failed", "time_ms": null}));
+    assert_eq!(
+        heard[2],
+        json!({"type": "tell", "config": {"A": 5, "B": 12}, "status": "ok", "cost": 1.0, "objectives": [1.0]})
+    );
+    assert_eq!(
+        heard[4],
+        json!({"type": "tell", "config": {"A": 20, "B": 1}, "status": "failed", "cost": null, "objectives": null})
+    );
 
     answering(&["hello"]).fails(6, &["answered `hello`", "standard error"]);
     answering(&[r#"[{"A": 5}]"#]).fails(6, &["does not give each parameter"]);

@@ -4,7 +4,7 @@
 mod tests;
 
 use crate::error::{Exit, Result};
-use crate::evaluate::{Depth, Evaluator, Fault, Status, Verdict};
+use crate::evaluate::{Depth, Evaluator, Fault, Measured, Status, Verdict};
 use crate::recording::Recording;
 use crate::search::strategy::{Hint, Options, Setup};
 use crate::search::{self, Budget, Log, Trial};
@@ -75,7 +75,7 @@ impl Evaluator for Player<'_> {
 }
 
 impl Log for Vec<Config> {
-    fn recall(&self, _: Config) -> Option<Verdict<Vec<f64>>> {
+    fn recall(&self, _: Config) -> Option<Verdict<Measured>> {
         None
     }
 
@@ -170,7 +170,14 @@ impl Table {
         let mut strategy =
             Setup { budget: evaluations, hints, ..Setup::new(&space, &Options::new("auto", &[])?, seed) }.begin()?;
         let (budget, mut tried) = (Budget { evaluations, patience: None, samples: Some(1) }, Vec::new());
-        search::run(&space, &[space.baseline()], &mut *strategy, &mut Player(&self.truth[shape]), budget, &mut tried)?;
+        search::run(
+            (&space, &Default::default()),
+            &[space.baseline()],
+            &mut *strategy,
+            &mut Player(&self.truth[shape]),
+            budget,
+            &mut tried,
+        )?;
         Ok(tried)
     }
 

@@ -3,6 +3,7 @@
 use super::options::Knob;
 use super::{Entry, Setup, Strategy};
 use crate::error::{Error, Exit, Result};
+use crate::goal::Score;
 use crate::interrupt;
 use crate::space::{Config, Values};
 use serde_json::{Value, json};
@@ -24,7 +25,7 @@ struct External {
     child: Child,
     input: Option<mpsc::Sender<Value>>,
     replies: mpsc::Receiver<String>,
-    told: HashMap<Config, Option<f64>>,
+    told: HashMap<Config, Option<Score>>,
     pending: HashSet<Config>,
 }
 
@@ -63,8 +64,10 @@ impl External {
         let _ = self.input.as_ref().map(|input| input.send(message));
     }
 
-    fn send_result(&self, config: &Values, status: &str, time: Option<f64>) {
-        self.send(json!({"type": "tell", "config": config, "status": status, "time_ms": time}));
+    fn send_score(&self, config: Config, score: Option<&Score>) {
+        let cost = super::cost_of(score);
+        let (config, status) = (self.setup.space.values(config), if cost.is_some() { "ok" } else { "failed" });
+        self.send(json!({"type": "tell", "config": config, "status": status, "cost": cost, "objectives": score.map(|score| &score.point)}));
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> Error {
@@ -110,11 +113,11 @@ impl Strategy for External {
                 };
                 let config = self.setup.space.find(values).ok_or_else(unlisted)?;
                 match self.told.get(&config) {
-                    Some(&time) => self.tell(config, time),
+                    Some(score) => self.send_score(config, score.as_ref()),
                     None if self.setup.space.allows(config) => {
                         new.extend(self.pending.insert(config).then_some(config))
                     }
-                    None => self.send_result(values, "invalid", None),
+                    None => self.send(json!({"type": "tell", "config": values, "status": "invalid", "cost": null, "objectives": null})),
                 }
             }
             if proposals.is_empty() || !new.is_empty() || !self.pending.is_empty() {
@@ -124,10 +127,10 @@ impl Strategy for External {
         Ok(Vec::new())
     }
 
-    fn tell(&mut self, config: Config, time: Option<f64>) {
+    fn tell(&mut self, config: Config, score: Option<&Score>) {
         self.pending.remove(&config);
-        self.told.insert(config, time);
-        self.send_result(&self.setup.space.values(config), if time.is_some() { "ok" } else { "failed" }, time);
+        self.told.insert(config, score.cloned());
+        self.send_score(config, score);
     }
 
     fn planned(&self) -> usize {

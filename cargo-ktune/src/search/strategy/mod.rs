@@ -12,6 +12,7 @@ mod genetic_algorithm;
 mod greedy_ils;
 mod hill_climbing;
 mod minimize;
+mod nsga2;
 mod options;
 mod pso;
 mod random_sample;
@@ -21,6 +22,7 @@ mod walk;
 pub use options::Options;
 
 use crate::error::{Exit, Result};
+use crate::goal::Score;
 use crate::space::{Config, Space};
 use crate::ui::did_you_mean;
 use options::Knob;
@@ -32,8 +34,8 @@ use std::sync::Arc;
 pub trait Strategy {
     /// Up to `most` configurations. None ends the search, once all earlier ones have been told.
     fn ask(&mut self, most: usize) -> Result<Vec<Config>>;
-    /// A configuration's time in milliseconds, or `None` if it failed. It need not have been asked for.
-    fn tell(&mut self, config: Config, time: Option<f64>);
+    /// How a configuration did, or `None` if it failed. It need not have been asked for.
+    fn tell(&mut self, config: Config, score: Option<&Score>);
     /// About how many configurations it will have tried by its end, as far as it knows by now.
     fn planned(&self) -> usize;
 }
@@ -61,6 +63,8 @@ pub struct Entry {
     pub knobs: &'static [Knob],
     /// Whether it goes on from whatever it is told first. Others resume by taking the same path again.
     pub builds_on_history: bool,
+    /// Whether it suits several objectives. Others go by the first.
+    pub seeks_a_front: bool,
     start: fn(Setup) -> Result<Box<dyn Strategy>>,
 }
 
@@ -81,6 +85,7 @@ const STRATEGIES: &[Entry] = &[
     hill_climbing::ORDERED_GREEDY_MLS,
     hill_climbing::MLS,
     bayes_opt::ENTRY,
+    nsga2::ENTRY,
     external::ENTRY,
 ];
 
@@ -90,7 +95,7 @@ pub fn names() -> Vec<&'static str> {
 
 impl Entry {
     const fn new(name: &'static str, knobs: &'static [Knob], start: fn(Setup) -> Result<Box<dyn Strategy>>) -> Self {
-        Self { name, knobs, builds_on_history: false, start }
+        Self { name, knobs, builds_on_history: false, seeks_a_front: false, start }
     }
 
     pub fn named(name: &str) -> Result<&'static Self> {
@@ -121,6 +126,11 @@ impl Setup {
     }
 }
 
+/// For a strategy that knows only times and failures.
+fn cost_of(score: Option<&Score>) -> Option<f64> {
+    score?.verdict().ok()
+}
+
 /// For a run of given configurations alone.
 pub fn none() -> Box<dyn Strategy> {
     Box::new(InOrder { order: std::iter::empty(), planned: usize::MAX })
@@ -137,7 +147,7 @@ impl<I: Iterator<Item = Config>> Strategy for InOrder<I> {
         Ok(self.order.by_ref().take(most).collect())
     }
 
-    fn tell(&mut self, _: Config, _: Option<f64>) {}
+    fn tell(&mut self, _: Config, _: Option<&Score>) {}
 
     fn planned(&self) -> usize {
         self.planned

@@ -170,7 +170,8 @@ impl Strategy for Walker {
         Ok(Vec::new())
     }
 
-    fn tell(&mut self, config: Config, time: Option<f64>) {
+    fn tell(&mut self, config: Config, score: Option<&crate::goal::Score>) {
+        let time = super::cost_of(score);
         self.told.insert(config, time.unwrap_or(f64::INFINITY));
     }
 

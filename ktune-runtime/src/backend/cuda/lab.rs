@@ -99,6 +99,11 @@ impl Opener for Arc<CudaStream> {
         Ok((slice, Some(guarded)))
     }
 
+    fn download(&self, buffer: &CudaSlice<u8>) -> Result<Vec<u8>> {
+        let bytes = self.clone_dtoh(buffer)?;
+        Ok(self.synchronize().map(|()| bytes)?)
+    }
+
     fn compiler(device: &DeviceInfo) -> Result<Compiler> {
         let architecture = device.identity.architecture.clone();
         Ok(Box::new(move |unit| nvrtc::compile(unit, &architecture)))
@@ -149,6 +154,11 @@ fn address(region: Region) -> sys::CUdeviceptr {
 }
 
 impl Lab for Stream {
+    fn set_profiling(&self, is_on: bool) -> Result {
+        self.bound()?;
+        Ok(if is_on { cudarc::driver::profiler_start() } else { cudarc::driver::profiler_stop() }?)
+    }
+
     fn allocate(&self, len: usize) -> Result<(Region, Box<dyn Any>)> {
         // SAFETY: the lab's memory is written before it is read.
         let slice = unsafe { self.stream.alloc::<u8>(len)? };

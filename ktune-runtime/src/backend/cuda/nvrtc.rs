@@ -3,7 +3,7 @@
 //! The library is loaded here, not through cudarc, which panics when it is missing and looks only for
 //! the version that it was built for.
 
-use crate::backend::{Unit, cuda_toolkits as toolkits, join_artifact};
+use crate::backend::{Unit, cuda_toolkits as toolkits, join_artifact, remarks};
 use crate::error::Cause;
 use crate::{Error, Result};
 use libloading::Library;
@@ -140,6 +140,11 @@ pub fn compile(unit: &Unit, architecture: &str) -> Result<Vec<u8>> {
     if !options.iter().any(|option| option.starts_with("-arch") || option.starts_with("--gpu-architecture")) {
         options.push(nvrtc.target(architecture)?);
     }
+    if remarks::are_wanted() {
+        options.push(remarks::OF_PTXAS.to_owned());
+        // What comes from its cache has no log.
+        options.extend((nvrtc.version >= (12, 9)).then(|| "--no-cache".to_owned()));
+    }
     // NVRTC brings no headers, so `<cuda_fp16.h>` and the like come from the toolkit.
     if let Some(include) = toolkits().map(|toolkit| toolkit.join("include")).find(|folder| folder.is_dir()) {
         options.extend([include.join("cccl"), include].map(|folder| format!("-I{}", folder.display())));
@@ -163,6 +168,7 @@ pub fn compile(unit: &Unit, architecture: &str) -> Result<Vec<u8>> {
     let log = || String::from_utf8_lossy(&program.fetch(nvrtc.call.log_size, nvrtc.call.log)).into_owned();
     match status {
         0 => {
+            remarks::add(log);
             program.compiled(&entry).ok_or_else(|| unit.failed_to_compile(&format!("`{}` is not a kernel", unit.entry)))
         }
         BUILTINS_MISSING => Err(missing(log().trim_end_matches(['\0', '\n']))),

@@ -1,7 +1,9 @@
 //! Opens OpenCL devices for workloads.
 
 use super::{ClDevice, Queue, identity, limits};
-use crate::backend::{Backend, Compiler, DeviceInfo, DeviceKind, Guarded, Lab, Mark, Opener, Region};
+use crate::backend::{
+    Backend, Compiler, DeviceInfo, DeviceKind, Guarded, Lab, Mark, Opener, Region, Unit, join_artifact, remarks,
+};
 use crate::error::Cause;
 use crate::tuner::{self, Output};
 use crate::{Element, Error, Result};
@@ -111,9 +113,19 @@ impl Opener for CommandQueue {
         Ok((buffer, Some(guarded)))
     }
 
+    fn download(&self, buffer: &Buffer<u8>) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        buffer.read(&Queue::retain(self)?, &mut bytes).map(|()| bytes)
+    }
+
     fn compiler(device: &DeviceInfo) -> Result<Compiler> {
         let queue = Queue::retain(&open_queue(device)?)?;
-        Ok(Box::new(move |unit| Ok(queue.compile(unit, None)?.get_binaries()?.pop().unwrap_or_default())))
+        Ok(Box::new(move |unit| {
+            if remarks::are_wanted() {
+                return queue.remark_on(unit);
+            }
+            Ok(queue.compile(unit, None)?.get_binaries()?.pop().unwrap_or_default())
+        }))
     }
 }
 
@@ -127,6 +139,20 @@ impl<T: Element> Output<CommandQueue> for Buffer<T> {
 }
 
 impl Queue {
+    /// Returns an artifact that holds only the kernel's name.
+    fn remark_on(&self, unit: &Unit) -> Result<Vec<u8>> {
+        let (mut unit, device) = (unit.clone(), self.device.id());
+        if self.device.extensions()?.contains("cl_nv_compiler_options") {
+            // The driver has no log for what it finds in its cache.
+            unit.source += &format!("\n// {:?}\n", std::time::SystemTime::now());
+            unit.options.push("-cl-nv-verbose".to_owned());
+        }
+        let program = self.compile(&unit, None)?;
+        let local_bytes = opencl3::kernel::Kernel::create(&program, &unit.entry)?.get_local_mem_size(device)?;
+        remarks::add(|| format!("{local_bytes} bytes smem\n{}", program.get_build_log(device).unwrap_or_default()));
+        Ok(join_artifact(&unit.entry, &[]))
+    }
+
     fn buffer(&self, len: usize) -> Result<Buffer<u8>> {
         // SAFETY: there is no host pointer.
         Ok(unsafe { Buffer::create(&self.context, CL_MEM_READ_WRITE, len, null_mut())? })

@@ -77,7 +77,11 @@ impl Stop<'_> {
 
     /// How the outputs that were read last differ from the reference.
     pub(super) fn disagreement(&self) -> Option<String> {
-        self.subject.difference(self.explicit.as_ref().unwrap_or(&self.baseline), &self.actual)
+        self.subject.difference(self.reference(), &self.actual)
+    }
+
+    pub(super) fn reference(&self) -> &Bytes {
+        self.explicit.as_ref().unwrap_or(&self.baseline)
     }
 
     pub(super) fn run_and_read(&mut self, watch: Watch, calls: impl FnOnce(&mut Self) -> crate::Result) -> Outcome {

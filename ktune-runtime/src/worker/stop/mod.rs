@@ -1,6 +1,7 @@
 //! Serves the CLI's requests at a stop: one call of `tune`.
 
 mod checking;
+mod observing;
 mod timing;
 
 use super::channel;
@@ -9,10 +10,11 @@ use super::hook::{self, Watch};
 use super::snapshot::Snapshot;
 use crate::backend::{Lab, Region};
 use crate::protocol::{Candidate, Failure, FailureKind, Reply, Request};
-use crate::tuner::{Bench, Bytes, Subject};
+use crate::tuner::{Aims, Bench, Bytes, Subject};
 use std::any::Any;
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// After this many builds the loaded kernels are dropped, which keeps a long search's memory flat.
 const MOST_BUILDS: usize = 256;
@@ -23,6 +25,7 @@ type Outcome<T = ()> = Result<T, Failure>;
 struct Stop<'a> {
     lab: &'a Arc<dyn Lab>,
     subject: &'a mut dyn Subject,
+    aims: Aims<'a>,
     snapshot: Snapshot<'a>,
     input_digest: u64,
     /// What the defaults gave, and what the user says is right.
@@ -38,7 +41,7 @@ struct Stop<'a> {
 }
 
 /// Returns when the CLI leaves the stop, with the outputs of one ordinary call.
-pub fn serve_stop(bench: &Bench, subject: &mut dyn Subject) -> crate::Result {
+pub fn serve_stop(bench: &Bench, aims: Aims<'_>, subject: &mut dyn Subject) -> crate::Result {
     channel::send(&Reply::Stopped);
     let mut request = channel::receive();
     if !matches!(request, Request::Leave) {
@@ -46,6 +49,7 @@ pub fn serve_stop(bench: &Bench, subject: &mut dyn Subject) -> crate::Result {
             snapshot: Snapshot::take(bench, subject)?,
             lab: &bench.lab,
             subject,
+            aims,
             input_digest: bench.digest.get(),
             baseline: Bytes::new(),
             explicit: None,
@@ -80,6 +84,7 @@ impl Stop<'_> {
                     targets: watch.survey.unwrap_or_default(),
                     failure: outcome.err(),
                     warnings: watch.warnings,
+                    wishes: self.aims.wishes.clone(),
                 })
             }
             Request::Consult { target } => {
@@ -102,6 +107,16 @@ impl Stop<'_> {
             Request::Time { candidate, timing } => {
                 self.sample(&candidate, timing).map(|(seconds, gate_held)| Reply::Timed { seconds, gate_held })
             }
+            Request::Accuracy { candidate } => self.accuracy(&candidate).map(|values| Reply::Observed { values }),
+            Request::Observe { candidate } => {
+                self.let_observers_watch(&candidate).map(|values| Reply::Observed { values })
+            }
+            Request::KeepBusy { candidate, seconds } => {
+                let busy = self.keep_busy(&candidate, Duration::from_secs_f64(seconds))?;
+                Ok(Reply::Number { value: busy.as_secs_f64() })
+            }
+            Request::Profile { candidate } => self.profile(&candidate).map(|never| match never {}),
+            Request::Derive { closure, values } => self.derive(closure, &values).map(|value| Reply::Number { value }),
             request => Err(out_of_turn(&request)),
         }
     }

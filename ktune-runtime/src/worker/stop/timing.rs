@@ -22,8 +22,7 @@ impl Stop<'_> {
         let wanted = LEAST_SECONDS.max(OVER_OVERHEAD * stopwatch::overhead(self.lab)?);
         let shortfall = (wanted / first.min(second).max(1e-9)).floor().max(1.0);
         if shortfall >= 4.0 && may_batch && gated && self.can_run_twice(candidate) {
-            let most =
-                if self.subject.regions()?.iter().any(Option::is_some) { MOST_DEVICE_BATCH } else { MOST_HOST_BATCH };
+            let most = if self.snapshot.has_device_buffers() { MOST_DEVICE_BATCH } else { MOST_HOST_BATCH };
             let batched = Timing { batch: shortfall.min(most) as u32, ..single };
             if self.sample(candidate, batched)?.1 {
                 return Ok(batched);
@@ -33,7 +32,7 @@ impl Stop<'_> {
     }
 
     /// Whether calls need no restore between them: they leave their inputs alone, and overwrite their outputs.
-    fn can_run_twice(&mut self, candidate: &Candidate) -> bool {
+    pub(super) fn can_run_twice(&mut self, candidate: &Candidate) -> bool {
         let twice = |stop: &mut Self| stop.call_afresh().and_then(|()| stop.subject.call());
         self.snapshot.inputs_stay()
             && self.overwrites_outputs(candidate)
@@ -56,9 +55,7 @@ impl Stop<'_> {
 
     /// Seconds for one call, and whether the gate held.
     pub(super) fn sample(&mut self, candidate: &Candidate, timing: Timing) -> Outcome<(f64, bool)> {
-        if !self.warm.contains(candidate) {
-            self.run(forcing(candidate), Self::call_afresh).0?;
-        }
+        self.warm_up(candidate)?;
         // A batch is timed from outside; a single call from the site's prologue to its return.
         let stopwatch = Stopwatch::new(self.lab, timing.gated);
         let (mut outer, inner) = if timing.batch > 1 { (Some(stopwatch), None) } else { (None, Some(stopwatch)) };
@@ -75,6 +72,10 @@ impl Stop<'_> {
         outcome?;
         let (seconds, gate_held) = outer.or(watch.stopwatch).map_or(Ok((0.0, true)), Stopwatch::read)?;
         Ok((seconds / f64::from(timing.batch * timing.repeats), gate_held))
+    }
+
+    pub(super) fn warm_up(&mut self, candidate: &Candidate) -> Outcome {
+        if self.warm.contains(candidate) { Ok(()) } else { self.run(forcing(candidate), Self::call_afresh).0 }
     }
 
     fn evict_cache(&mut self) -> crate::Result {

@@ -1,7 +1,7 @@
 //! Compiles HIP.
 
 use super::api::{Handle, Hiprtc, text};
-use ktune::__private::tuning::{Unit, join_artifact};
+use ktune::__private::tuning::{Unit, join_artifact, remarks};
 use ktune::{Error, Result};
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::{null, null_mut};
@@ -25,7 +25,8 @@ fn spelt_out(unit: &Unit) -> String {
 
 pub fn compile(unit: &Unit, target: &str) -> Result<Vec<u8>> {
     let (rtc, in_c) = (Hiprtc::get()?, |text: &str| CString::new(text).map_err(Error::new));
-    let own = ["-O3".to_owned(), format!("--offload-arch={target}")];
+    let mut own = vec!["-O3".to_owned(), format!("--offload-arch={target}")];
+    own.extend(remarks::are_wanted().then(|| remarks::OF_CLANG.to_owned()));
     let options = own.iter().chain(&unit.options).map(|option| in_c(option)).collect::<Result<Vec<_>>>()?;
     let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
     // hiprtc includes it by itself, and cannot find it by name.
@@ -49,6 +50,7 @@ pub fn compile(unit: &Unit, target: &str) -> Result<Vec<u8>> {
         let mut symbol = null();
         let is_compiled = (rtc.hiprtcAddNameExpression)(program, entry.as_ptr()) == 0
             && (rtc.hiprtcCompileProgram)(program, options.len() as c_int, options.as_ptr()) == 0;
+        remarks::add(|| text(&fetch(rtc.hiprtcGetProgramLogSize, rtc.hiprtcGetProgramLog)));
         let compiled = match is_compiled {
             true if (rtc.hiprtcGetLoweredName)(program, entry.as_ptr(), &mut symbol) != 0 => Err(unit.failed_to_compile(
                 "hiprtc cannot find the entry; in old versions, a template's arguments must be types, numbers or parameters, with no arithmetic",

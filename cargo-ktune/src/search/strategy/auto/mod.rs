@@ -2,10 +2,12 @@
 
 mod guide;
 mod prior;
+mod trade_offs;
 
 use super::options::Knob;
 use super::{Entry, Setup, Strategy};
 use crate::error::Result;
+use crate::goal::{Score, advances};
 use crate::space::{Config, Neighbourhood};
 use guide::Guide;
 use rand_chacha::ChaCha8Rng;
@@ -22,8 +24,11 @@ const LEAST_PATIENCE: usize = 100;
 /// A smaller one is within the noise.
 const GAIN: f64 = 0.01;
 
-pub const ENTRY: Entry =
-    Entry { builds_on_history: true, ..Entry::new("auto", KNOBS, |setup| Ok(Box::new(Auto::new(setup)))) };
+pub const ENTRY: Entry = Entry {
+    builds_on_history: true,
+    seeks_a_front: true,
+    ..Entry::new("auto", KNOBS, |setup| Ok(Box::new(Auto::new(setup))))
+};
 
 struct Auto {
     setup: Setup,
@@ -31,12 +36,12 @@ struct Auto {
     guide: Guide,
     /// What to try before there is anything to model, last first.
     opening: Vec<Config>,
-    trials: Vec<(Config, Option<f64>)>,
+    trials: Vec<(Config, Option<Score>)>,
     pending: Vec<Config>,
     /// Both of the above.
     taken: HashSet<Config>,
-    /// The time at the last gain, and how many trials there were by then.
-    last_gain: (f64, usize),
+    /// The gains that no later one has outdone, and how many trials there were by the last.
+    last_gain: (Vec<Vec<f64>>, usize),
 }
 
 impl Auto {
@@ -51,7 +56,7 @@ impl Auto {
             trials: Vec::new(),
             pending: Vec::new(),
             taken: HashSet::new(),
-            last_gain: (f64::INFINITY, 0),
+            last_gain: (Vec::new(), 0),
         }
     }
 
@@ -84,14 +89,16 @@ impl Auto {
             return None;
         }
         self.guide
-            .propose(grid, &self.trials, &self.pending, &is_new, &mut self.rng)
+            .propose(grid, &trade_offs::costs(&self.trials, &mut self.rng), &self.pending, &is_new, &mut self.rng)
             .or_else(|| grid.random_among(is_new, &mut self.rng))
     }
 
     /// Before the end: the best configuration with each value that nothing has tried, and with each next value.
     fn last_look(&self) -> Vec<Config> {
-        let (grid, timed) =
-            (self.setup.space.grid(), self.trials.iter().filter_map(|&(config, time)| Some((time?, config))));
+        let (grid, timed) = (
+            self.setup.space.grid(),
+            self.trials.iter().filter_map(|(config, score)| Some((super::cost_of(score.as_ref())?, *config))),
+        );
         let Some((_, best)) = timed.min_by(|a, b| a.0.total_cmp(&b.0)) else { return Vec::new() };
         let mut configs = grid.neighbours(best, Neighbourhood::Adjacent);
         for axis in grid.axes().iter().filter(|axis| axis.size() <= LEAST_PATIENCE) {
@@ -117,12 +124,15 @@ impl Strategy for Auto {
         Ok((0..most).map_while(|_| propose()).collect())
     }
 
-    fn tell(&mut self, config: Config, time: Option<f64>) {
+    fn tell(&mut self, config: Config, score: Option<&Score>) {
         self.pending.retain(|&pending| pending != config);
         self.taken.insert(config);
-        self.trials.push((config, time));
-        if let Some(time) = time.filter(|&time| time < (1.0 - GAIN) * self.last_gain.0) {
-            self.last_gain = (time, self.trials.len());
+        self.trials.push((config, score.cloned()));
+        let point = score
+            .filter(|score| score.broken.is_none())
+            .map(|score| if score.point.len() > 1 { &score.point[..] } else { std::slice::from_ref(&score.cost) });
+        if point.is_some_and(|point| advances(&mut self.last_gain.0, point, GAIN)) {
+            self.last_gain.1 = self.trials.len();
         }
     }
 

@@ -1,0 +1,135 @@
+//! What a shift measures beside time, and the device settings under which it measures.
+
+use super::crew::Shift;
+use super::worker::{Worker, unexpected};
+use super::{Limits, Scope, Verdict};
+use crate::build::Workload;
+use crate::error::{Exit, IoContext, Result};
+use crate::goal::Readings;
+use crate::observe::{compiler, ncu::Ncu};
+use crate::settings;
+use crate::space::Config;
+use ktune::__private::tuning::{Reply, Request};
+use std::time::Duration;
+
+/// How long a device is kept busy after its clocks or power limit have changed.
+const SETTLING: Duration = Duration::from_millis(100);
+
+/// Leaves the function with a candidate's fault.
+macro_rules! sound {
+    ($verdict:expr) => {
+        match $verdict {
+            Ok(value) => value,
+            Err(fault) => return Ok(Err(fault)),
+        }
+    };
+}
+
+impl Shift<'_> {
+    pub(super) fn readings(&mut self, config: Config, scope: Scope) -> Result<Verdict<Readings>> {
+        let (observers, mut readings) = (&*self.posting.observers, Readings::new());
+        if observers.tags.is_empty() {
+            return Ok(Ok(readings));
+        }
+        let candidate = self.posting.candidate(config);
+        sound!(self.set_device_for(config)?);
+        if let Some(sensors) = observers.sensors.as_ref().filter(|_| scope != Scope::Exact) {
+            readings.extend(sound!(sensors.during(|| self.keep_busy(config, sensors.window))?));
+        }
+        // The workload's own observers take as long as they like.
+        let own = (observers.own && scope != Scope::Exact).then(|| Request::Observe { candidate: candidate.clone() });
+        for request in own
+            .into_iter()
+            .chain((observers.accuracy && scope != Scope::Noisy).then_some(Request::Accuracy { candidate }))
+        {
+            match sound!(self.ask_owner(config, &request, Limits::PATIENT)?) {
+                Reply::Observed { values } => readings.extend(values),
+                reply => return Err(unexpected(&reply)),
+            }
+        }
+        if observers.compiler && scope != Scope::Noisy {
+            readings.extend(compiler::resources(&sound!(self.remarks(config)?)));
+        }
+        if let Some(ncu) = observers.ncu.as_ref().filter(|_| scope != Scope::Noisy) {
+            readings.extend(sound!(self.profile(config, ncu)?));
+        }
+        Ok(Ok(readings))
+    }
+
+    fn keep_busy(&mut self, config: Config, window: Duration) -> Result<Verdict<Duration>> {
+        let request = Request::KeepBusy { candidate: self.posting.candidate(config), seconds: window.as_secs_f64() };
+        let limits = Limits { run: self.posting.limits.run + 2 * window, ..self.posting.limits };
+        match sound!(self.ask_owner(config, &request, limits)?) {
+            Reply::Number { value } => Ok(Ok(Duration::from_secs_f64(value))),
+            reply => Err(unexpected(&reply)),
+        }
+    }
+
+    fn remarks(&mut self, config: Config) -> Result<Verdict<Vec<Vec<u8>>>> {
+        let (units, limits) = (self.posting.space.units(config), self.posting.limits);
+        let mut all = Vec::new();
+        for unit in units {
+            let remarks = match &mut self.crew.compilers {
+                Some(compilers) => compilers.collect_now(&unit, true, limits)?,
+                None => {
+                    let request = Request::Compile { device: self.crew.device.clone(), unit, for_remarks: true };
+                    self.crew.inspector.ask(&request, Limits { run: limits.compile, ..limits })?.map(
+                        |reply| match reply {
+                            Reply::Artifact { bytes } => bytes,
+                            _ => Vec::new(),
+                        },
+                    )
+                }
+            };
+            // As with its code, a kernel that the candidate does not load need not compile.
+            all.extend(remarks);
+        }
+        Ok(Ok(all))
+    }
+
+    fn profile(&mut self, config: Config, ncu: &Ncu) -> Result<Verdict<Readings>> {
+        let report = tempfile::NamedTempFile::new().doing("write in", &std::env::temp_dir())?;
+        let mut worker =
+            Worker::new(&Workload { launcher: ncu.launcher(report.path()), ..self.crew.workload.clone() }, self.shell);
+        let request = Request::Profile { candidate: self.posting.candidate(config) };
+        let ended =
+            worker.go_to(&self.crew.device, self.posting.stop).and_then(|()| worker.ask(&request, Limits::PATIENT));
+        let text = std::fs::read_to_string(report.path()).doing("read", report.path())?;
+        // The worker ends with no reply, so how it did matters only if there is no report.
+        match ended {
+            Err(error) if text.is_empty() || error.exit == Exit::Interrupted => Err(error.within("under `ncu`")),
+            Ok(Err(fault)) if text.is_empty() => {
+                Err(Exit::Device.error(format!("`ncu` wrote no report: {}", fault.message)))
+            }
+            _ => ncu.read(&text).map(Ok),
+        }
+    }
+
+    pub(super) fn closure_value(&mut self, closure: usize, values: Vec<(String, f64)>) -> Result<f64> {
+        match self.ask_owner(
+            self.posting.space.baseline(),
+            &Request::Derive { closure, values },
+            self.posting.limits,
+        )? {
+            Ok(Reply::Number { value }) => Ok(value),
+            Ok(reply) => Err(unexpected(&reply)),
+            Err(fault) => Err(Exit::Tuning.error(fault.message)),
+        }
+    }
+
+    pub(super) fn set_device_for(&mut self, config: Config) -> Result<Verdict> {
+        let wanted = self.posting.settings.wanted_by(&self.posting.space, config);
+        if wanted == self.applied || (self.applied.is_empty() && wanted.iter().all(|value| *value == 0.0)) {
+            return Ok(Ok(()));
+        }
+        self.applied = wanted;
+        self.posting.settings.apply(&self.applied)?;
+        Ok(self.keep_busy(config, SETTLING)?.map(drop))
+    }
+}
+
+impl Drop for Shift<'_> {
+    fn drop(&mut self) {
+        settings::restore().unwrap_or_else(|error| self.shell.warn(error.message));
+    }
+}

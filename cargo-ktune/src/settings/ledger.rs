@@ -1,0 +1,102 @@
+//! What must be undone, kept on disk for as long as it must. The file is locked while its process lives.
+
+use super::change::{Change, Step};
+use crate::error::{Exit, IoContext, Result};
+use crate::ui::{Shell, shown};
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+struct Ledger {
+    file: File,
+    path: PathBuf,
+    undos: Vec<Change>,
+}
+
+static LEDGER: Mutex<Option<Ledger>> = Mutex::new(None);
+
+fn ledger() -> MutexGuard<'static, Option<Ledger>> {
+    LEDGER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Not the temporary folder: root must not carry out what another user can write.
+fn folder() -> Option<PathBuf> {
+    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    Some(state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("ktune/settings"))
+}
+
+impl Ledger {
+    fn create() -> Result<Self> {
+        let folder = folder()
+            .ok_or_else(|| Exit::Io.error("there is no folder in which to note the change; set XDG_STATE_HOME"))?;
+        fs::create_dir_all(&folder).doing("create", &folder)?;
+        // Locked before it has the name that others look for.
+        let fresh = tempfile::NamedTempFile::new_in(&folder).doing("write in", &folder)?;
+        fresh.as_file().lock().doing("lock", fresh.path())?;
+        let path = fresh.path().with_extension("jsonl");
+        let file = fresh.persist(&path).map_err(std::io::Error::from).doing("write", &path)?;
+        Ok(Self { file, path, undos: Vec::new() })
+    }
+
+    /// Tries every one, the last first. The file stays if any fails.
+    fn settle(self) -> Result {
+        let failures: Vec<_> = self.undos.iter().rev().filter_map(|undo| undo.make().err()).collect();
+        match failures.into_iter().next() {
+            Some(error) => Err(error.within("cannot put the device's settings back").help(format_args!(
+                "every start tries again; {} lists them, to set by hand and then delete",
+                shown(&self.path)
+            ))),
+            None => fs::remove_file(&self.path).doing("remove", &self.path),
+        }
+    }
+}
+
+pub fn take(Step { change, undo }: Step) -> Result {
+    let mut held = ledger();
+    let ledger = match &mut *held {
+        Some(ledger) => ledger,
+        none => none.insert(Ledger::create()?),
+    };
+    ledger.file.write_all(format!("{}\n", serde_json::json!(undo)).as_bytes()).doing("write", &ledger.path)?;
+    change.make().map(|()| ledger.undos.push(undo))
+}
+
+pub fn restore() -> Result {
+    ledger().take().map_or(Ok(()), Ledger::settle)
+}
+
+/// The ledger stays locked, so that no other thread makes a change after this.
+pub fn restore_and_exit(code: i32) -> ! {
+    let mut held = ledger();
+    if let Some(Err(error)) = held.take().map(Ledger::settle) {
+        eprintln!("error: {}", error.message);
+    }
+    std::process::exit(code)
+}
+
+/// Undoes what runs that were killed have left.
+pub fn recover(shell: &Shell) {
+    let files =
+        folder().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten().map(|entry| entry.path());
+    for ledger in
+        files.filter(|path| path.extension().is_some_and(|kind| kind == "jsonl")).filter_map(|path| abandoned(&path))
+    {
+        match ledger.settle() {
+            Ok(()) => shell.note("put back the clocks and power limits that a killed run had changed"),
+            Err(error) => shell.warn(error.message),
+        }
+    }
+}
+
+fn abandoned(path: &Path) -> Option<Ledger> {
+    let (mut file, mut text) = (File::open(path).ok()?, String::new());
+    file.try_lock().ok()?;
+    // Its owner may have settled it in between.
+    file.read_to_string(&mut text).ok().filter(|_| path.exists())?;
+    Some(Ledger {
+        file,
+        path: path.to_owned(),
+        undos: text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect(),
+    })
+}

@@ -1,0 +1,163 @@
+//! Buffers whose element type is a parameter.
+
+use super::compare::{float, usual_tolerance};
+use super::element::{Scalar, to_bytes};
+use super::outputs::{self, Output};
+use crate::backend::{Device, Lab};
+use crate::{Error, Result};
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+
+type Encode = fn(&[f64]) -> Vec<u8>;
+
+struct Precision {
+    names: [&'static str; 2],
+    scalar: Scalar,
+    bytes: usize,
+    /// `None` without the feature that has the type.
+    encode: Option<Encode>,
+}
+
+macro_rules! halves {
+    ($float:ident) => {{
+        #[cfg(feature = "half-2")]
+        let encode: Option<Encode> =
+            Some(|values| values.iter().flat_map(|&value| half::$float::from_f64(value).to_ne_bytes()).collect());
+        #[cfg(not(feature = "half-2"))]
+        let encode = None;
+        encode
+    }};
+}
+
+const PRECISIONS: [Precision; 4] = [
+    Precision {
+        names: ["f64", "double"],
+        scalar: Scalar::F64,
+        bytes: 8,
+        encode: Some(|values| to_bytes(values).into_owned()),
+    },
+    Precision {
+        names: ["f32", "float"],
+        scalar: Scalar::F32,
+        bytes: 4,
+        encode: Some(|values| values.iter().flat_map(|&value| (value as f32).to_ne_bytes()).collect()),
+    },
+    Precision { names: ["f16", "half"], scalar: Scalar::F16, bytes: 2, encode: halves!(f16) },
+    Precision { names: ["bf16", "bfloat16"], scalar: Scalar::Bf16, bytes: 2, encode: halves!(bf16) },
+];
+
+/// Numbers that a site keeps on the device in whichever precision a parameter names: `"f64"`, `"f32"`, `"f16"` or
+/// `"bf16"`. The last two need the feature `half-2`.
+///
+/// A program pays only for the precision that ships, which is converted and uploaded at its first use. In a workload,
+/// make one with [`Tuner::mixed`](crate::Tuner::mixed); it can be an output too.
+///
+/// ```
+/// let third = ktune::Mixed::new(vec![1.0 / 3.0]);
+/// assert_eq!(third.get(&ktune::Host, "f32")?, &(1.0f32 / 3.0).to_ne_bytes());
+/// # ktune::Result::Ok(())
+/// ```
+pub struct Mixed<D: Device> {
+    values: Vec<f64>,
+    /// By precision.
+    copies: [OnceCell<D::Buffer<u8>>; 4],
+    /// The copy that a kernel may have changed.
+    written: Option<usize>,
+    /// The usual tolerance of the coarsest precision in use, which the tuner shares.
+    coarseness: Rc<Cell<f64>>,
+}
+
+impl<D: Device> Mixed<D> {
+    /// Uploads nothing yet.
+    pub fn new(values: Vec<f64>) -> Self {
+        Self { values, copies: Default::default(), written: None, coarseness: Rc::default() }
+    }
+
+    /// With every copy made now, so that a tuner can guard and restore them.
+    pub(super) fn in_full(
+        values: &[f64],
+        coarseness: Rc<Cell<f64>>,
+        upload: impl Fn(&[u8]) -> Result<D::Buffer<u8>>,
+    ) -> Result<Self> {
+        let mixed = Self { coarseness, ..Self::new(values.to_vec()) };
+        for (copy, encode) in mixed.copies.iter().zip(&PRECISIONS).filter_map(|(copy, of)| Some((copy, of.encode?))) {
+            _ = copy.set(upload(&encode(values))?);
+        }
+        Ok(mixed)
+    }
+
+    /// How many numbers there are.
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// The numbers' bytes in `precision`, for a kernel to read. Pass the same device every time.
+    pub fn get(&self, device: &D, precision: &str) -> Result<&D::Buffer<u8>> {
+        let place = self.place_of(precision)?;
+        if let Some(copy) = self.copies[place].get() {
+            return Ok(copy);
+        }
+        let lacking = || Error::new(format!("`{precision}` needs the feature `half-2` of ktune-runtime"));
+        let (copy, _) = device.upload(&PRECISIONS[place].encode.ok_or_else(lacking)?(&self.values))?;
+        Ok(self.copies[place].get_or_init(|| copy))
+    }
+
+    /// Likewise, for a kernel to write. From then on they exist in that precision alone.
+    pub fn get_mut(&mut self, device: &D, precision: &str) -> Result<&mut D::Buffer<u8>> {
+        self.get(device, precision)?;
+        let place = *self.written.insert(self.place_of(precision)?);
+        self.copies[place].get_mut().ok_or_else(|| Error::new("the copy has gone"))
+    }
+
+    /// The numbers as a kernel left them, once the device has finished its work.
+    pub fn to_vec(&self, device: &D) -> Result<Vec<f64>> {
+        self.current(|copy| device.download(copy))
+    }
+
+    fn current(&self, download: impl FnOnce(&D::Buffer<u8>) -> Result<Vec<u8>>) -> Result<Vec<f64>> {
+        let Some((place, copy)) = self.written.and_then(|place| Some((place, self.copies[place].get()?))) else {
+            return Ok(self.values.clone());
+        };
+        let Precision { scalar, bytes, .. } = PRECISIONS[place];
+        Ok(download(copy)?.chunks_exact(bytes).filter_map(|number| float(scalar, number)).collect())
+    }
+
+    fn place_of(&self, name: &str) -> Result<usize> {
+        let place = PRECISIONS.iter().position(|precision| precision.names.contains(&name));
+        let place =
+            place.ok_or_else(|| format!("`{name}` is no precision; choose from `f64`, `f32`, `f16` and `bf16`"))?;
+        if let Some(written) = self.written.filter(|&written| written != place) {
+            let written = PRECISIONS[written].names[0];
+            return Err(format!(
+                "these numbers were written as {written}, and are now wanted as {name}; make new ones from `to_vec`"
+            )
+            .into());
+        }
+        self.coarseness.set(self.coarseness.get().max(usual_tolerance(PRECISIONS[place].scalar)));
+        Ok(place)
+    }
+}
+
+impl<D: Device> Output<D> for Mixed<D> {
+    type Element = f64;
+    type Values = Vec<f64>;
+
+    fn read(&self, lab: &dyn Lab, into: &mut Vec<u8>) -> Result {
+        let values = self.current(|copy| copy.read(lab, into).map(|()| std::mem::take(into)))?;
+        *into = outputs::Values::encode(&values);
+        Ok(())
+    }
+
+    /// The tuner itself restores copies that are on a device.
+    fn set_host_bytes(&mut self, _: &[u8]) {
+        let written = self.written.take().and_then(|place| self.copies[place].get_mut().zip(PRECISIONS[place].encode));
+        if let Some((copy, encode)) = written.filter(|(copy, _)| matches!(copy.region(), Ok(None))) {
+            copy.set_host_bytes(&encode(&self.values));
+        }
+    }
+}

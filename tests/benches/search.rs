@@ -1,6 +1,6 @@
 //! How fast spaces are listed, and how well strategies search. docs/benchmarks.md has the figures.
 //!
-//! Takes the data's folder, and any of `spaces`, `auto`, `hints` and `strategies`; by default all.
+//! Takes the data's folder, and any of `spaces`, `auto`, `hints`, `strategies` and `fronts`; by default all.
 
 use ktune_tests::*;
 use serde_json::Value;
@@ -17,7 +17,13 @@ fn main() {
         return println!("skipped: name the folder that holds t1/ and recorded/");
     };
     let wanted: Vec<_> = arguments.collect();
-    for (name, run) in [("spaces", spaces as fn(&Path)), ("auto", auto), ("hints", hints), ("strategies", strategies)] {
+    for (name, run) in [
+        ("spaces", spaces as fn(&Path)),
+        ("auto", auto),
+        ("hints", hints),
+        ("strategies", strategies),
+        ("fronts", fronts),
+    ] {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
             run(&data);
         }
@@ -133,5 +139,51 @@ fn strategies(data: &Path) {
     for name in NAMED.split(' ') {
         let run = replay(&recordings(data), &format!("--strategy {name} --max-evals 200 --repeats 20"), None);
         println!("{name}: {}", summary(&run.events("score")));
+    }
+}
+
+/// The share of the true front's hypervolume after a tenth of each space.
+fn fronts(data: &Path) {
+    let project = Project::empty("bench-fronts");
+    let trials = |name: &str| {
+        let mut replay = project.ktune_command("replay --strategy brute_force --message-format json");
+        Run::of(replay.arg(data.join(format!("recorded/{name}.json.gz")))).succeeds().events("trial")
+    };
+    let mut spaces = vec![("made-up time and energy".to_owned(), cache_of(&TRADE_OFF_PARAMS, &trade_off()), "energy")];
+    for (kernel, gpus) in [
+        ("convolution_milo", ["A100", "MI250X"]),
+        ("convolution_milo", ["A4000", "W6600"]),
+        ("dedispersion_milo", ["A100", "MI250X"]),
+        ("gemm", ["RTX_2080_Ti", "RTX_3090"]),
+    ] {
+        let [first, second] = gpus.map(|gpu| trials(&format!("{kernel}-{gpu}")));
+        let others: std::collections::HashMap<_, _> =
+            second.iter().map(|trial| (&trial["config"], &trial["time_ms"])).collect();
+        let record = |trial: &Value| {
+            let mut record = trial["config"].clone();
+            (record["time"], record["other"]) =
+                (trial["time_ms"].clone(), others.get(&trial["config"]).copied().cloned().into());
+            record
+        };
+        let names = Vec::from_iter(first[0]["config"].as_object().unwrap().keys().map(String::as_str));
+        spaces.push((
+            format!("{kernel} on {}", gpus.join(" and ")),
+            cache_of(&names, &Vec::from_iter(first.iter().map(record))),
+            "other",
+        ));
+    }
+    for (label, cache, second) in spaces {
+        project.write("cache.json", cache);
+        let search = "--strategy nsga2,auto,random_sample --max-fraction 0.1 --repeats 10";
+        let run = project.json(&format!("replay cache.json --objective time --objective {second} {search}")).succeeds();
+        println!("{label}, {} points:", run.events("space")[0]["valid"]);
+        for score in run.events("score") {
+            let shares = score["score_by_evals"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|share| format!("{:.3}", share.as_f64().unwrap()));
+            println!("  {} after {}: {}", score["strategy"], score["at_evals"], Vec::from_iter(shares).join(" "));
+        }
     }
 }

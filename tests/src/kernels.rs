@@ -117,3 +117,20 @@ pub const SCALE_KERNEL: &str = "double scale(float *y, const float *x, int n) {
     return 90.0 / (V * V);
 }
 ";
+
+/// On the stand-in driver, its two configurations take 4 ms and 1 ms.
+pub const CUDA_JOB: &str = r#"cases.n = [128]
+launch = { block = "V", problem_size = "n", grid_div = "V" }
+argument = [
+    { name = "x", type = "float", size = "n", random = true },
+    { name = "y", type = "float", size = "n", output = true },
+    { name = "n", type = "int", value = "n" },
+]
+
+[kernel]
+file = "twice.cu"
+entry = "twice"
+
+[params]
+V = [32, 128]
+"#;

@@ -4,12 +4,16 @@ mod benchmarks;
 mod kernels;
 mod kills;
 mod project;
+mod recordings;
 mod run;
 mod tools;
 
 pub use benchmarks::run_parts;
-pub use kernels::{DOUBLE_KERNEL, PACE_SITE, SCALE_JOB, SCALE_KERNEL, double_kernel, double_site, slow_unless};
+pub use kernels::{
+    CUDA_JOB, DOUBLE_KERNEL, PACE_SITE, SCALE_JOB, SCALE_KERNEL, double_kernel, double_site, slow_unless,
+};
 pub use kills::kill_and_resume;
 pub use project::Project;
+pub use recordings::*;
 pub use run::Run;
 pub use tools::{cli, processes_of, repository, tool, wait_until};

@@ -43,6 +43,15 @@ impl Project {
         project
     }
 
+    /// `job.toml` and `twice.cu`, on stand-ins for NVIDIA's driver and NVML.
+    pub fn cuda_job(name: &str) -> Self {
+        let project = Self::empty(name).with_stand_in("libcuda", &[]).with_stand_in("libnvidia-ml", &[]);
+        project.copy("scratch/libnvidia-ml.so", "scratch/libnvidia-ml.so.1");
+        project.write("job.toml", crate::CUDA_JOB);
+        project.write("twice.cu", "extern \"C\" __global__ void twice(float *x, float *y, int n) {\n    }");
+        project
+    }
+
     /// A binary crate with these lines under `[dependencies]`. `main` may leave `fn main` out.
     pub fn with(name: &str, dependencies: &str, main: &str) -> Self {
         let project = Self::empty(name);
@@ -99,6 +108,15 @@ impl Project {
         fs::write(path, contents).expect("the project is writable");
     }
 
+    /// Each of `files`, such as `name=core`, appears whole in a folder of the made-up tree.
+    pub fn write_sysfs(&self, folder: &str, files: &str) {
+        for (name, value) in files.split(' ').filter_map(|file| file.split_once('=')) {
+            self.write(&format!("sys/{folder}/next"), format!("{value}\n"));
+            let folder = self.root.join("sys").join(folder);
+            fs::rename(folder.join("next"), folder.join(name)).expect("the project is writable");
+        }
+    }
+
     #[track_caller]
     pub fn read(&self, file: &str) -> String {
         fs::read_to_string(self.root.join(file)).unwrap_or_else(|cause| panic!("cannot read {file}: {cause}"))
@@ -122,7 +140,7 @@ impl Project {
         self.root.join("journal").read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
     }
 
-    /// `program`, in the project, with a journal and device locks of its own.
+    /// `program`, in the project, with a journal, device locks and a sysfs tree of its own.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command
@@ -130,6 +148,7 @@ impl Project {
             .env("KTUNE_TEST_PROJECT", &self.root)
             .env("CARGO_TARGET_DIR", Self::shared("target"));
         command.env("KTUNE_JOURNAL", self.root.join("journal")).env("TMPDIR", self.root.join("scratch"));
+        command.env("KTUNE_SYSFS", self.root.join("sys")).env("XDG_STATE_HOME", self.root.join("state"));
         command
             .env("POCL_CACHE_DIR", Self::shared("pocl"))
             .env("CARGO_TERM_COLOR", "never")

@@ -56,6 +56,8 @@ int cuDevicePrimaryCtxRetain(void **handle, int device) { return *handle = &cont
 int cuDevicePrimaryCtxRelease_v2(int device) { return OK; }
 int cuCtxGetCurrent(void **handle) { return *handle = current, OK; }
 int cuCtxSetCurrent(void *handle) { return current = handle, OK; }
+int cuProfilerStart(void) { return OK; }
+int cuProfilerStop(void) { return OK; }
 int cuCtxSynchronize(void) { return drain(); }
 int cuStreamSynchronize(void *stream) { return drain(); }
 int cuStreamWaitEvent(void *stream, void *event, unsigned flags) { return OK; }

@@ -103,3 +103,16 @@ fn the_example_jobs_tune() {
         assert!(trials.len() >= 3 && trials.iter().all(|trial| trial["status"] == "ok"), "{run}");
     }
 }
+
+/// It only reads the card's sensors, and changes no setting.
+#[test]
+fn a_real_card_tells_its_energy_and_a_kernel_its_registers() {
+    let Some(archive) = archive_for("examples/jobs") else { return };
+    let jobs = std::env::var_os("KTUNE_JOBS").map_or_else(|| repository().join("examples/jobs"), PathBuf::from);
+    let mut command = Command::new(archive.join("cargo-ktune"));
+    command.current_dir(archive).arg("run").arg(jobs.join("cuda.toml"));
+    let args = "--max-evals 2 --metric joules=energy --subject-to registers<256 --message-format json";
+    let run = Run::of(command.args(args.split(' '))).succeeds();
+    let watts = run.events("winner")[0]["metrics"]["power"].as_f64();
+    assert!(watts.is_some_and(|watts| (5.0..2000.0).contains(&watts)), "{run}");
+}

@@ -37,7 +37,7 @@ pub fn run(args: &ShowArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
             let title = format!("{} on {}{}", view.name, device.label(), if is_stale { ", stale" } else { "" });
             let rows: Vec<_> = device.winners.iter().map(row).collect();
             shell.table(&title, &["case", "winner", "time", "default", "speed-up", "agrees with", ""], &rows);
-            shell.goal_tables(view.name, device.winners.iter());
+            shell.goal_tables(view.name, device.winners.iter(), false);
             untuned(&view, device, shell);
         }
     }

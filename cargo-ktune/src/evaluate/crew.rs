@@ -228,6 +228,10 @@ impl Shift<'_> {
         self.wave.get(&config).map_or(0, |(owner, _)| *owner)
     }
 
+    pub(super) fn has_worker_for(&self, config: Config) -> bool {
+        self.crew.members[self.owner(config)].worker.is_running()
+    }
+
     pub(super) fn ask_owner(&mut self, config: Config, request: &Request, limits: Limits) -> Result<Verdict<Reply>> {
         let owner = self.owner(config);
         self.crew.members[owner].ask(&self.crew.device, self.posting, request, limits)
@@ -302,6 +306,8 @@ impl Evaluator for Shift<'_> {
     }
 
     fn check(&mut self, config: Config, depth: Depth) -> Result<Verdict> {
+        // Neither this candidate nor a new worker's default is to suffer from the last one's clocks.
+        self.leave_device_as_found()?;
         if depth == Depth::Outputs && self.crew.members.len() > 1 {
             if self.announced.contains(&config) {
                 self.run_wave()?;

@@ -122,14 +122,22 @@ impl Shift<'_> {
         if wanted == self.applied || (self.applied.is_empty() && wanted.iter().all(|value| *value == 0.0)) {
             return Ok(Ok(()));
         }
+        if !self.has_worker_for(config) {
+            self.leave_device_as_found()?;
+            sound!(self.keep_busy(config, Duration::ZERO)?);
+        }
         self.applied = wanted;
         self.posting.settings.apply(&self.applied)?;
         Ok(self.keep_busy(config, SETTLING)?.map(drop))
+    }
+
+    pub(super) fn leave_device_as_found(&mut self) -> Result {
+        if std::mem::take(&mut self.applied).is_empty() { Ok(()) } else { settings::restore() }
     }
 }
 
 impl Drop for Shift<'_> {
     fn drop(&mut self) {
-        settings::restore().unwrap_or_else(|error| self.shell.warn(error.message));
+        self.leave_device_as_found().unwrap_or_else(|error| self.shell.warn(error.message));
     }
 }

@@ -5,8 +5,8 @@ use super::unavailable;
 use crate::error::{Error, Exit, Result};
 use crate::evaluate::Group;
 use crate::interrupt;
-use ktune::__private::tuning::DeviceInfo;
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError, TryRecvError, TrySendError};
 use std::time::{Duration, Instant};
@@ -21,13 +21,18 @@ struct Meter {
     _process: Group,
 }
 
-pub fn open(_: &DeviceInfo, command: &str) -> Result<Box<dyn Sensor>> {
+pub fn open(command: &str, folder: &Path) -> Result<Box<dyn Sensor>> {
     let words = shlex::split(command).unwrap_or_default();
     let advice = "name its program, as in `--observe 'meter:python3 meter.py'`, and close every quote";
     let (program, arguments) =
         words.split_first().ok_or_else(|| Exit::Usage.error("it has no command").help(advice))?;
     let mut process = Group::start(
-        Command::new(program).args(arguments).env("PYTHONUNBUFFERED", "1").stdin(Stdio::null()).stdout(Stdio::piped()),
+        Command::new(program)
+            .args(arguments)
+            .current_dir(folder)
+            .env("PYTHONUNBUFFERED", "1")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped()),
     )
     .map_err(|cause| unavailable(format!("cannot run `{program}`: {cause}")))?;
     let ((hear, lines), output) = (mpsc::sync_channel(MOST_UNREAD), process.child.stdout.take());

@@ -15,15 +15,26 @@ use crate::ui::did_you_mean;
 use ktune::__private::tuning::{DeviceInfo, ERRORS};
 use sensing::Sensor;
 pub use sensing::Sensors;
+use std::path::PathBuf;
 use std::time::Duration;
 
-type Opener = fn(&DeviceInfo, &str) -> Result<Box<dyn Sensor>>;
+type Opener = fn(&DeviceInfo, &Asked) -> Result<Box<dyn Sensor>>;
 
-/// Each takes what follows the `:` in its name.
-const SENSORS: [(&str, Opener); 4] =
-    [("nvml", nvml::open), ("powercap", powercap::open), ("hwmon", hwmon::open), ("meter", meter::open)];
+const SENSORS: [(&str, Opener); 4] = [
+    ("nvml", |device, _| nvml::open(device)),
+    ("powercap", |_, asked| powercap::open(asked.detail())),
+    ("hwmon", |device, asked| hwmon::open(device, asked.detail())),
+    ("meter", |_, asked| meter::open(asked.detail(), &asked.folder)),
+];
 const SENSED: [&str; 5] = ["energy", "power", "temperature", "core_clock", "memory_clock"];
 const OTHERS: [&str; 3] = ["accuracy", "compiler", "ncu"];
+
+/// An observer as it was written, and the folder from which paths in that start.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Asked {
+    pub text: String,
+    pub folder: PathBuf,
+}
 
 #[derive(Default)]
 pub struct Observers {
@@ -42,8 +53,22 @@ pub fn built_in_names() -> impl Iterator<Item = &'static str> {
     ERRORS.into_iter().chain(compiler::NAMES).chain(SENSED)
 }
 
-pub fn is_sensor(asked: &str) -> bool {
-    SENSORS.iter().any(|(name, _)| asked.split(':').next() == Some(name))
+impl Asked {
+    pub fn here(text: &str) -> Self {
+        Self { text: text.to_owned(), folder: ".".into() }
+    }
+
+    fn name(&self) -> &str {
+        self.text.split(':').next().unwrap_or_default()
+    }
+
+    fn detail(&self) -> &str {
+        self.text.split_once(':').map_or("", |(_, detail)| detail)
+    }
+
+    pub fn is_sensor(&self) -> bool {
+        SENSORS.iter().any(|(name, _)| self.name() == *name)
+    }
 }
 
 /// The observer that gives `name` on `device`.
@@ -64,12 +89,12 @@ fn unavailable(cause: impl Into<String>) -> Error {
 }
 
 impl Observers {
-    pub fn open(asked: &[String], own: bool, device: &DeviceInfo, window: Duration) -> Result<Self> {
+    pub fn open(all: &[Asked], own: bool, device: &DeviceInfo, window: Duration) -> Result<Self> {
         let (mut observers, mut sensors) = (Self { own, ..Self::default() }, Vec::new());
-        for text in asked {
-            let (name, detail) = text.split_once(':').unwrap_or((text, ""));
+        for asked in all {
+            let (name, detail) = (asked.name(), asked.detail());
             let (mut tag, within) =
-                (text.clone(), |error: Error| error.within(format_args!("cannot observe with `{name}`")));
+                (asked.text.clone(), |error: Error| error.within(format_args!("cannot observe with `{name}`")));
             match (name, SENSORS.iter().find(|(known, _)| *known == name)) {
                 ("accuracy" | "compiler" | "nvml", _) if !detail.is_empty() => {
                     return Err(Exit::Usage.error(format!("the observer `{name}` takes nothing after a `:`")));
@@ -91,7 +116,7 @@ impl Observers {
                         "{prefix}{}",
                         if name == "meter" { format!("meter:{:.8}", crate::digest::of(&detail)) } else { tag }
                     );
-                    sensors.push((prefix, open(device, detail).map_err(within)?));
+                    sensors.push((prefix, open(device, asked).map_err(within)?));
                 }
                 _ => {
                     let guess = did_you_mean(name, OTHERS.into_iter().chain(SENSORS.map(|(name, _)| name)));

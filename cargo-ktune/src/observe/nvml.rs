@@ -41,7 +41,7 @@ struct Card {
     counts_energy: bool,
 }
 
-pub fn open(info: &DeviceInfo, _: &str) -> Result<Box<dyn Sensor>> {
+pub fn open(info: &DeviceInfo) -> Result<Box<dyn Sensor>> {
     if info.uuid.is_empty() {
         return Err(unavailable(format!("{} has no UUID to find it by, or is no NVIDIA card", info.identity.name)));
     }

@@ -5,7 +5,6 @@ use super::sysfs::{self, Gauge};
 use super::unavailable;
 use crate::error::Result;
 use crate::ui::did_you_mean;
-use ktune::__private::tuning::DeviceInfo;
 use std::path::PathBuf;
 
 /// Those with this name or folder; by default every package.
@@ -39,7 +38,7 @@ pub fn zones(wanted: &str) -> Result<Vec<PathBuf>> {
     Ok(zones)
 }
 
-pub fn open(_: &DeviceInfo, zone: &str) -> Result<Box<dyn Sensor>> {
+pub fn open(zone: &str) -> Result<Box<dyn Sensor>> {
     let gauge = |zone: PathBuf| Gauge {
         name: "power",
         files: vec![zone.join("energy_uj")],

@@ -5,72 +5,69 @@ use crate::cli::{ObserveArgs, TuneArgs};
 use crate::error::{Exit, Result};
 use crate::evaluate::{Evaluator, Scope, default_failed, lock_device};
 use crate::goal::{Goal, Readings};
-use crate::observe::{self, Observers};
+use crate::observe::{self, Asked, Observers};
 use crate::settings::{self, Settings};
 use crate::space::Values;
+use crate::ui::did_you_mean;
 use ktune::__private::tuning::{DeviceInfo, ERRORS, Wishes};
 use ktune_syntax::formula::LIMITS;
 use ktune_syntax::tokens::words;
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use std::sync::Arc;
 
 /// What the default gave: all its readings' names, and those of them that vary from run to run.
 type Names = (BTreeSet<String>, BTreeSet<String>);
+/// By workload, call of `tune` and observers.
+type Probed = BTreeMap<(String, u32, Vec<String>), Names>;
+/// By what was asked for, whether the workload has its own, and device.
+type Opened = BTreeMap<(Vec<Asked>, bool, String), Arc<Observers>>;
 
 impl<'a> Session<'a> {
     pub(super) fn prepare(&mut self, jobs: &mut [Job<'a>], args: &TuneArgs) -> Result {
-        let mut opened = BTreeMap::<_, Arc<Observers>>::new();
+        let mut opened = Opened::new();
         for job in jobs {
-            let (mut probed, label) = (BTreeMap::<_, Names>::new(), job.label());
-            let settings = Arc::new(self.settings(job, &args.observe).map_err(|error| error.within(&label))?);
-            for index in 0..job.problems.len() {
-                let problem = &job.problems[index];
-                let wishes = args.goal.on_top_of(problem.wishes.clone());
-                let mut needed = needed_names(&wishes, &constants(job, problem), problem);
-                needed.extend(args.observe.narrow_clocks.then_some("power"));
-                let within = |error: crate::error::Error| error.within(&label);
-                // What the workload's own observers record needs no other.
-                if wishes.has_own_observers && !needed.is_empty() {
-                    let own = Observers::open(&[], true, &job.device, args.observe.observe_for)?;
-                    let (names, _) = self.probe(job, index, Arc::new(own), &mut probed).map_err(within)?;
-                    needed.retain(|name| !names.contains(*name) && !names.contains(reading_behind(name)));
-                }
-                let asked = observers_for(&needed, args.observe.observe.iter().chain(&wishes.observers), &job.device);
-                let observers = match opened.entry((asked.clone(), wishes.has_own_observers, job.device_label())) {
-                    std::collections::btree_map::Entry::Occupied(known) => known.get().clone(),
-                    std::collections::btree_map::Entry::Vacant(new) => new
-                        .insert(Arc::new(Observers::open(
-                            &asked,
-                            wishes.has_own_observers,
-                            &job.device,
-                            args.observe.observe_for,
-                        )?))
-                        .clone(),
-                };
-                let (names, noisy) = self.probe(job, index, observers, &mut probed).map_err(within)?;
-                if let Some(missing) =
-                    needed.iter().find(|name| !names.contains(**name) && !names.contains(reading_behind(name)))
-                {
-                    let given = Vec::from_iter(names.iter().map(String::as_str));
-                    let error = Exit::Device.error(format!(
-                        "`{}` tells no `{missing}` on {}",
-                        asked.join("`, `"),
-                        job.device_label()
-                    ));
-                    return Err(within(error.help(crate::ui::did_you_mean(missing, given))));
-                }
-                let problem = &job.problems[index];
-                let goal =
-                    Goal::new(&wishes, &problem.posting.space, &names, &constants(job, problem)).map_err(within)?;
-                let problem = &mut job.problems[index];
-                (problem.goal, problem.noisy, problem.posting.settings) = (goal, noisy, settings.clone());
-            }
-            if args.observe.narrow_clocks {
-                self.narrow_clocks(job).map_err(|error| error.within(&label))?;
-            }
+            self.prepare_job(job, args, &mut opened).map_err(|error| error.within(job.label()))?;
         }
         Ok(())
+    }
+
+    fn prepare_job(&mut self, job: &mut Job<'a>, args: &TuneArgs, opened: &mut Opened) -> Result {
+        let (settings, mut probed) = (Arc::new(self.settings(job, &args.observe)?), Probed::new());
+        for index in 0..job.problems.len() {
+            let (problem, window) = (&job.problems[index], args.observe.observe_for);
+            let (wishes, constants) = (args.goal.on_top_of(problem.wishes.clone()), constants(job, problem));
+            let mut needed = needed_names(&wishes, &constants, problem);
+            needed.extend(args.observe.narrow_clocks.then_some("power"));
+            let declared = wishes
+                .observers
+                .iter()
+                .map(|text| Asked { text: text.clone(), folder: problem.workload.working_folder.clone() });
+            let asked = Vec::from_iter(args.observe.observe.iter().map(|text| Asked::here(text)).chain(declared));
+            // What the workload's own observers record needs no other.
+            if wishes.has_own_observers && needed.iter().any(|name| !ERRORS.contains(name)) {
+                let own = Arc::new(Observers::open(&[], true, &job.device, window)?);
+                let (names, _) = self.probe(job, index, own, &mut probed)?;
+                needed.retain(|name| !gives(&names, name));
+            }
+            let asked = with_usual_sources(asked, &needed, &job.device);
+            let observers = match opened.entry((asked.clone(), wishes.has_own_observers, job.device_label())) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(Arc::new(Observers::open(&asked, wishes.has_own_observers, &job.device, window)?))
+                }
+            };
+            let (names, noisy) = self.probe(job, index, observers.clone(), &mut probed)?;
+            if let Some(missing) = needed.iter().find(|name| !gives(&names, name)) {
+                let asked = Vec::from_iter(asked.into_iter().map(|asked| asked.text)).join("`, `");
+                let error = Exit::Device.error(format!("`{asked}` tells no `{missing}` on {}", job.device_label()));
+                return Err(error.help(did_you_mean(missing, names.iter().map(String::as_str))));
+            }
+            let problem = &mut job.problems[index];
+            problem.goal = Goal::new(&wishes, &problem.posting.space, &names, &constants)?;
+            (problem.noisy, problem.posting.settings) = (noisy, settings.clone());
+        }
+        if args.observe.narrow_clocks { self.narrow_clocks(job) } else { Ok(()) }
     }
 
     /// For `verify`: the declared bounds on errors alone. They are part of what is right.
@@ -126,7 +123,7 @@ impl<'a> Session<'a> {
         job: &mut Job<'a>,
         index: usize,
         observers: Arc<Observers>,
-        probed: &mut BTreeMap<(String, u32, Vec<String>), Names>,
+        probed: &mut Probed,
     ) -> Result<Names> {
         job.problems[index].posting.observers = observers.clone();
         let problem = &job.problems[index];
@@ -159,8 +156,8 @@ impl<'a> Session<'a> {
     }
 }
 
-fn reading_behind(name: &str) -> &str {
-    if name == "energy" { "power" } else { name }
+fn gives(names: &BTreeSet<String>, name: &str) -> bool {
+    names.contains(name) || (name == "energy" && names.contains("power"))
 }
 
 /// The built-in names that the expressions read.
@@ -182,21 +179,12 @@ fn needed_names(wishes: &Wishes, constants: &Values, problem: &Problem<'_>) -> B
     observe::built_in_names().filter(|name| used.contains(name)).filter(is_free).collect()
 }
 
-/// Those that were `asked` for, and the usual ones for what else is `needed`.
-fn observers_for<'t>(
-    needed: &BTreeSet<&str>,
-    asked: impl Iterator<Item = &'t String>,
-    device: &DeviceInfo,
-) -> Vec<String> {
-    let mut all = Vec::<String>::new();
-    for observer in asked.map(String::as_str) {
-        all.extend((!all.iter().any(|known| known == observer)).then(|| observer.to_owned()));
-    }
-    for source in needed.iter().filter_map(|name| observe::source_of(name, device)) {
-        let is_covered =
-            all.iter().any(|known| known == source || (observe::is_sensor(known) && observe::is_sensor(source)));
-        all.extend((!is_covered).then(|| source.to_owned()));
-    }
+fn with_usual_sources(asked: Vec<Asked>, needed: &BTreeSet<&str>, device: &DeviceInfo) -> Vec<Asked> {
+    let usual = needed.iter().filter_map(|name| observe::source_of(name, device)).map(Asked::here);
+    let has_sensor = asked.iter().any(Asked::is_sensor);
+    let (mut all, mut seen) = (asked, BTreeSet::new());
+    all.extend(usual.filter(|source| !(has_sensor && source.is_sensor())));
+    all.retain(|asked| seen.insert(asked.text.clone()));
     all
 }
 

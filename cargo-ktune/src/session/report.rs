@@ -287,7 +287,7 @@ impl SiteReport {
                 &["case", "winner", "time", "default", "speed-up", "tried", "failed", "remarks"],
                 &rows,
             );
-            shell.goal_tables(&self.site, self.entries.iter().map(|entry| &entry.winner));
+            shell.goal_tables(&self.site, self.entries.iter().map(|entry| &entry.winner), true);
         }
         self.print_selectors(job, shell);
         for (status, (config, fault)) in &self.examples {

@@ -2,13 +2,14 @@
 
 use super::{Shell, assignments, duration, figure};
 use crate::store::Winner;
+use ktune::__private::tuning::ERRORS;
 use std::collections::BTreeSet;
 
 const COLUMNS: usize = 6;
 
 impl Shell {
-    /// Each winner's metrics, and the front that it was picked from.
-    pub fn goal_tables<'w>(&self, site: &str, winners: impl Iterator<Item = &'w Winner> + Clone) {
+    /// Each winner's metrics, and the front that it was picked from. In brief, the many kinds of error are left out.
+    pub fn goal_tables<'w>(&self, site: &str, winners: impl Iterator<Item = &'w Winner> + Clone, in_brief: bool) {
         let goals: BTreeSet<_> =
             winners.clone().map(|winner| winner.goal.as_str()).filter(|goal| !goal.is_empty()).collect();
         let title = if goals.is_empty() {
@@ -19,7 +20,11 @@ impl Shell {
         let mut names = Vec::from_iter(BTreeSet::from_iter(
             winners.clone().flat_map(|winner| winner.metrics.keys().map(String::as_str)),
         ));
-        names.sort_by_key(|name| (!title.split([' ', ':', ',']).any(|word| word == *name), name.ends_with("_error")));
+        let obscurity = |name: &&str| {
+            (!title.split([' ', ':', ',', '<', '>']).any(|word| word == *name), ERRORS[1..].contains(name))
+        };
+        names.retain(|name| !in_brief || obscurity(name) != (true, true));
+        names.sort_by_key(obscurity);
         for (turn, names) in names.chunks(COLUMNS).enumerate() {
             let row = |winner: &Winner| {
                 let values =

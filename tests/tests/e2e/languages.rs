@@ -26,6 +26,27 @@ fn the_opencl_examples_tune() {
 }
 
 #[test]
+fn mixed_precision_is_converted_and_held_to_its_bound() {
+    let project = with_examples("examples-precision");
+    project.copy(repository().join("examples/precision"), "precision");
+    let run = project.run("jobs/precision.toml --case n=256 --objective error:max").succeeds();
+    for trial in run.events("trial").iter().filter(|trial| trial["config"]["SUMMED"] == "f64") {
+        let errors = [("f64", 0.0..1e-14), ("f32", 1e-9..1e-6), ("f16", 1e-5..1e-3), ("bf16", 1e-3..1e-2)];
+        let (_, range) = errors.into_iter().find(|(stored, _)| trial["config"]["STORED"] == *stored).unwrap();
+        assert!(range.contains(&trial["metrics"]["error"].as_f64().unwrap()), "{trial}");
+    }
+    assert_eq!(run.events("winner")[0]["config"]["STORED"], "f16");
+}
+
+#[test]
+fn the_energy_example_gives_a_front_with_its_meter() {
+    let project = with_examples("examples-energy");
+    project.replace("jobs/tradeoff.toml", "[goal]", "[goal]\nobserve = 'meter:python3 load_meter.py'");
+    let run = project.run("jobs/tradeoff.toml --max-evals 1 --observe-for 400ms").succeeds();
+    assert!(run.events("winner")[0]["metrics"]["GFLOP/J"].as_f64().unwrap() > 0.0, "{run}");
+}
+
+#[test]
 fn the_host_examples_tune_and_an_offload_that_stays_says_so() {
     let project = with_examples("examples-host");
     for (job, offloads) in [("c", false), ("cpp", false), ("fortran", false), ("openmp", true), ("openacc", true)] {

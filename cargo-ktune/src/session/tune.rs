@@ -73,6 +73,17 @@ pub fn tune_site<'a>(
     let stored = site.store.read(&site.name)?;
     let mut tuning = Tuning::new(session, job, orders, stored.as_ref())?;
 
+    let goals: BTreeSet<_> = job.problems.iter().map(|problem| problem.goal.label()).collect();
+    if let Some(old) = tuning
+        .basis
+        .stored
+        .iter()
+        .flat_map(|stored| &stored.winners)
+        .find(|old| !old.goal.is_empty() && !goals.contains(&old.goal))
+    {
+        shell.warn(format_args!("{} was tuned for {}, and this run has another goal", job.label(), old.goal));
+    }
+
     let mut families = BTreeMap::<_, BTreeMap<_, Vec<usize>>>::new();
     for (index, problem) in job.problems.iter().enumerate() {
         families.entry(problem.defines()).or_default().entry(problem.key()).or_default().push(index);

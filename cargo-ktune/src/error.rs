@@ -15,6 +15,8 @@ pub enum Exit {
     /// The default configuration fails, or every candidate does.
     Tuning = 6,
     Io = 7,
+    /// A launcher, or the node behind it, has gone.
+    Lost = 8,
     Interrupted = 130,
 }
 

@@ -30,8 +30,10 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let cli = cli::Cli::from_args();
-    if let Some(cli::Command::JobWorker) = cli.command {
-        return runner::serve_job();
+    match cli.command {
+        Some(cli::Command::JobWorker) => return runner::serve_job(),
+        Some(cli::Command::Agent) => return evaluate::serve_as_agent(),
+        _ => {}
     }
     let shell = ui::Shell::new(&cli.output);
     settings::recover(&shell);

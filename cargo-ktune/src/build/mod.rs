@@ -58,7 +58,9 @@ pub struct Workload {
     pub cases: Option<Arc<[Case]>>,
     /// The words before its executable.
     #[serde(skip)]
-    pub launcher: Vec<std::ffi::OsString>,
+    pub wrapper: Vec<std::ffi::OsString>,
+    #[serde(skip)]
+    pub launcher: crate::evaluate::Launcher,
 }
 
 /// What makes this program itself the worker, for a job file.
@@ -109,7 +111,7 @@ impl Plan {
                     library_folders: built.library_folders.clone(),
                     job: None,
                     cases: None,
-                    launcher: Vec::new(),
+                    wrapper: Vec::new(), launcher: Vec::new(),
                 }
             }));
         }

@@ -54,6 +54,8 @@ impl TuneArgs {
         search.seed = search.seed.or(theirs.seed);
         self.samples = self.samples.or(job.samples);
         self.run.timeout = self.run.timeout.or(job.run.timeout);
-        self.run.device = self.run.device.take().or(job.run.device);
+        if self.run.device.is_empty() {
+ self.run.device = job.run.device;
+}
     }
 }

@@ -8,7 +8,7 @@ mod shapes;
 
 pub use goal::{GoalArgs, ObserveArgs};
 pub use job::JobArgs;
-pub use offline::{ConvertArgs, HypertuneArgs, ReplayArgs, SpaceArgs};
+pub use offline::{ConvertArgs, HypertuneArgs, ReplayArgs, ReplayDevicesArgs, SpaceArgs};
 pub use selection::{Selection, is_meant};
 pub use shapes::{PredictArgs, ReplayShapesArgs, ShapeArgs, ShowArgs};
 
@@ -60,6 +60,8 @@ pub enum Command {
     Run(Box<JobArgs>),
     #[command(hide = true)]
     JobWorker,
+    #[command(hide = true)]
+    Agent,
     /// Count a job's configurations, and what each restriction removes
     Space(SpaceArgs),
     /// Run strategies on recorded searches, with no device, and compare them
@@ -67,6 +69,8 @@ pub enum Command {
     /// For the benchmarks
     #[command(hide = true)]
     ReplayShapes(ReplayShapesArgs),
+    #[command(hide = true)]
+    ReplayDevices(ReplayDevicesArgs),
     /// Write a recording as a Kernel Tuner cache, T4 or CSV
     Convert(ConvertArgs),
     /// Search a strategy's own options on recordings
@@ -78,9 +82,15 @@ pub struct RunArgs {
     /// Only these sites
     #[arg(value_name = "SITE")]
     pub sites: Vec<String>,
-    /// A backend, a number or part of a name, as `devices` prints them: cuda, opencl:1, H100 [default: the best of each backend]
+    /// A backend, a number or part of a name, as `devices` prints them: cuda, opencl:1, H100; or several, or all [default: the best of each backend]
     #[arg(long)]
-    pub device: Option<DeviceFilter>,
+    pub device: Vec<DeviceFilter>,
+    /// Starts workers through this command, such as 'srun --gpus=1' or 'ssh node{worker}'; may be repeated
+    #[arg(long, value_name = "COMMAND")]
+    pub launcher: Vec<String>,
+    /// How many workers each launcher starts [default: 1]
+    #[arg(long, value_name = "N", value_parser = positive, requires = "launcher")]
+    pub workers: Option<NonZeroUsize>,
     /// The longest that one candidate may run [default: 20 times the default configuration, and at least 10s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
@@ -120,6 +130,9 @@ pub struct TuneArgs {
     /// Write what changed to this file, as Markdown
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
+    /// Tune only this share of the sites and cases, for `merge` to join: 2/8, or `slurm` for a task of an array
+    #[arg(long, value_name = "I/N", value_parser = shard, conflicts_with_all = ["only", "skip"])]
+    pub shard: Option<[usize; 2]>,
     #[command(flatten, next_help_heading = "Goals")]
     pub goal: GoalArgs,
     #[command(flatten, next_help_heading = "Observers")]
@@ -248,6 +261,16 @@ pub enum MessageFormat {
     Json,
 }
 
+impl RunArgs {
+    pub fn device(&self) -> Option<DeviceFilter> {
+        DeviceFilter::any_of(&self.device)
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from)
+    }
+}
+
 impl TuneArgs {
     pub fn options(&self) -> crate::error::Result<strategy::Options> {
         strategy::Options::new(self.strategy.as_deref().unwrap_or("auto"), &self.search.strategy_option)
@@ -298,6 +321,14 @@ fn duration(text: &str) -> Result<Duration, String> {
 
 fn positive(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().map_err(|_| "it must be a whole number, 1 or more")
+}
+
+fn shard(text: &str) -> Result<[usize; 2], &'static str> {
+    let in_array = |name: &str| std::env::var(format!("SLURM_ARRAY_TASK_{name}")).ok()?.parse::<usize>().ok();
+    let of_array = || Some([in_array("ID")?.checked_sub(in_array("MIN")?)? / in_array("STEP").unwrap_or(1).max(1) + 1, in_array("COUNT")?]);
+    let typed = || text.split_once('/').and_then(|(number, count)| Some([number.parse().ok()?, count.parse().ok()?]));
+    let shard = if text == "slurm" { of_array() } else { typed() }.filter(|[number, count]| (1..=*count).contains(number));
+    shard.ok_or("write it as 2/8, counting from 1; or as `slurm`, inside `sbatch --array` with a range")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -38,6 +38,20 @@ pub struct ReplayArgs {
 }
 
 #[derive(Args)]
+pub struct ReplayDevicesArgs {
+    pub recording: PathBuf,
+    #[arg(long)]
+    pub devices: NonZeroUsize,
+    /// How many times as fast as life they run
+    #[arg(long)]
+    pub speed: NonZeroUsize,
+    #[arg(long)]
+    pub strategy: String,
+    #[command(flatten)]
+    pub search: SearchArgs,
+}
+
+#[derive(Args)]
 pub struct ConvertArgs {
     /// A ktune journal, a Kernel Tuner cache, or T4 or KTT results, gzipped or not
     pub recording: PathBuf,

@@ -45,13 +45,13 @@ pub fn run(args: &HypertuneArgs, shell: &Shell) -> Result {
         threads: args.jobs,
         scores: Default::default(),
     };
-    let budget = Budget { evaluations: Some(args.max_settings.get()), samples: Some(1), patience: None };
+    let budget = Budget { evaluations: Some(args.max_settings.get()), patience: None };
     let mut strategy =
         Setup { budget: budget.evaluations, ..Setup::new(&settings, &Options::new("auto", &[])?, args.seed) }
             .begin()?;
     let progress = Progress::start(shell, "Scoring", budget.planned(&settings, &*strategy), None);
     search::run(
-        (&settings, &Default::default()),
+        search::Sampler::new(&settings, &Default::default(), Some(1)),
         &[0],
         &mut *strategy,
         &mut tuning,

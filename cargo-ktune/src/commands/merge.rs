@@ -4,7 +4,7 @@ use super::project::{Freshness, Project};
 use crate::cli::CargoArgs;
 use crate::discover::Package;
 use crate::error::{Exit, IoContext, Result};
-use crate::store::{DeviceResults, SiteResults, Store, read_file};
+use crate::store::{DeviceResults, SiteResults, Store, joined, read_file};
 use crate::ui::{Shell, count, shown};
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -30,7 +30,8 @@ pub fn run(paths: &[PathBuf], cargo: &CargoArgs, shell: &Shell) -> Result {
         }
         files.extend(found);
     }
-    let read: Vec<_> = files.iter().map(|file| read_file(file)).collect::<Result<_>>()?;
+    let mut read: Vec<_> = files.iter().map(|file| read_file(file)).collect::<Result<_>>()?;
+    join_shards(&mut read)?;
     let incoming = sift(&project, read.iter().zip(&files), shell)?;
 
     let mut changed = 0;
@@ -52,6 +53,20 @@ pub fn run(paths: &[PathBuf], cargo: &CargoArgs, shell: &Shell) -> Result {
     }
     Project::load(cargo)?.warn_of_unshipped(shell)?;
     shell.status("Finished", format_args!("{} changed", count(changed, "file")));
+    Ok(())
+}
+
+/// Leaves each device's joined results in the first file that has a shard of them.
+fn join_shards(files: &mut [SiteResults]) -> Result {
+    let mut shards = BTreeMap::<_, (usize, Vec<_>)>::new();
+    for (place, file) in files.iter_mut().enumerate() {
+        for shard in file.devices.extract_if(.., |device| device.shard.is_some()) {
+            shards.entry((file.package.clone(), file.site.clone(), shard.label())).or_insert((place, Vec::new())).1.push(shard);
+        }
+    }
+    for ((_, site, device), (place, shards)) in shards {
+        files[place].devices.push(joined(shards).map_err(|cause| Exit::Usage.error(format!("site `{site}` on {device}: {cause}")))?);
+    }
     Ok(())
 }
 

@@ -13,6 +13,7 @@ mod replay;
 mod run;
 mod show;
 mod space;
+mod stamp;
 mod tune;
 mod verify;
 
@@ -33,7 +34,8 @@ pub fn run(cli: Cli, shell: &Shell) -> Result {
         Some(Command::Merge { results }) => merge::run(&results, cargo, shell),
         Some(Command::Archive(args)) => archive::run(&args, cargo, shell),
         Some(Command::Run(args)) => run::run(*args, shell),
-        Some(Command::JobWorker) => Ok(()),
+        Some(Command::JobWorker | Command::Agent) => Ok(()),
+        Some(Command::ReplayDevices(args)) => replay::devices(&args, shell),
         Some(Command::Space(args)) => space::run(&args, shell),
         Some(Command::Replay(args)) => replay::run(&args, shell),
         Some(Command::ReplayShapes(args)) => replay::shapes(&args, shell),

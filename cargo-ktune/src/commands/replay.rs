@@ -1,6 +1,6 @@
 //! `cargo ktune replay`
 
-use crate::cli::{ReplayArgs, ReplayShapesArgs};
+use crate::cli::{ReplayArgs, ReplayDevicesArgs, ReplayShapesArgs};
 use crate::error::{Exit, Result};
 use crate::evaluate::Status;
 use crate::goal;
@@ -69,6 +69,17 @@ pub fn shapes(args: &ReplayShapesArgs, shell: &Shell) -> Result {
         table.replay(args.tuned.get(), effort, seed as u64, 150)
     })? {
         shell.event(|| json!({"event": "shapes", "outcome": outcome}));
+    }
+    Ok(())
+}
+
+pub fn devices(args: &ReplayDevicesArgs, shell: &Shell) -> Result {
+    for recording in recording::read(&args.recording, shell)? {
+        let (judged, options) = (Judged::new(&recording, &Default::default())?, Options::new(&args.strategy, &[])?);
+        let (setup, budget) = args.search.setup(&recording.space, &options, &[], shell)?;
+        let run = crate::replay::devices::run_on(args.devices.get(), args.speed.get() as f64, &judged, setup, budget, shell)?;
+        let curve = Curve::of(&run, &judged);
+        shell.event(|| json!({"event": "devices", "elapsed_ms": run.thinking.as_secs_f64() * 1e3, "work_ms": curve.milliseconds(), "evals": run.tried.len(), "score": curve.after_trials(usize::MAX)}));
     }
     Ok(())
 }

@@ -4,9 +4,10 @@ use super::tune::tune;
 use crate::build::{JobWorker, Plan, PlannedSite, Workload};
 use crate::cli::{JobArgs, TuneArgs};
 use crate::error::{Exit, IoContext, Result};
-use crate::evaluate::{Limits, Worker, choose_device, lock_device};
+use crate::evaluate::{Limits, Seat, Worker, choose_device, lock_seats};
 use crate::job::spec::{Search, plain};
 use crate::job::{self, Emitted, Extent, Frozen, Single};
+use crate::session::SiteReport;
 use crate::space::Values;
 use crate::store::{Store, replace_files};
 use crate::ui::{Shell, assignments, did_you_mean, shown};
@@ -21,11 +22,14 @@ pub fn run(mut args: JobArgs, shell: &Shell) -> Result {
     if let Some(extra) = args.tune.run.sites.first() {
         return Err(Exit::Usage.error(format!("`run` takes one job, and `{extra}` would be a second")));
     }
+    if args.tune.shard.is_some() {
+        return Err(Exit::Usage.error("`--shard` is for sites, whose results `merge` joins").help("`--launcher` spreads a job's trials"));
+    }
     let formats = args.emit.iter().map(|path| Emitted::of_file(path)).collect::<Result<Vec<_>>>()?;
     let in_job = |cause: String| Exit::Project.error(cause).within(shown(&args.job));
     let (spec, folder) = (job::read(&args.job, Extent::Whole, shell)?, job::folder_of(&args.job));
     args.tune.fall_back_on(flags_of(&spec.search).map_err(in_job)?);
-    let mut frozen = Frozen::new(spec, folder, args.tune.run.device.as_ref()).map_err(in_job)?;
+    let mut frozen = Frozen::new(spec, folder, args.tune.run.device().as_ref()).map_err(in_job)?;
     if let Some(path) = &args.tune.run.selection.cases {
         frozen.take_cases_from(path)?;
     }
@@ -51,8 +55,15 @@ pub fn run(mut args: JobArgs, shell: &Shell) -> Result {
     }
 
     let plan = plan(&args, &frozen)?;
-    let report = tune(&plan, &args.tune, None, shell)?.0.remove(0);
     let site = &plan.sites[0];
+    if tune(&plan, &args.tune, None, shell, |reports| emit(&args, formats, site, &reports[0], shell))?.is_some() {
+        let next = if args.emit.is_empty() { "; `--emit` writes the winners as a C header, Rust or JSON" } else { "" };
+        shell.status("Finished", format_args!("{} in {:.1}s{next}", site.name, started.elapsed().as_secs_f64()));
+    }
+    Ok(())
+}
+
+fn emit(args: &JobArgs, formats: Vec<Emitted>, site: &PlannedSite, report: &SiteReport, shell: &Shell) -> Result {
     let mut results = site.store.read(&site.name)?.ok_or_else(|| Exit::Io.error("the results have gone"))?;
     for stale in
         results.devices.extract_if(.., |device| device.source != report.results.source).filter(|_| !formats.is_empty())
@@ -65,8 +76,6 @@ pub fn run(mut args: JobArgs, shell: &Shell) -> Result {
         std::fs::create_dir_all(folder).doing("create", folder)?;
     }
     replace_files(files.collect())?.iter().for_each(|path| shell.status("Wrote", shown(path)));
-    let next = if args.emit.is_empty() { "; `--emit` writes the winners as a C header, Rust or JSON" } else { "" };
-    shell.status("Finished", format_args!("{} in {:.1}s{next}", site.name, started.elapsed().as_secs_f64()));
     Ok(())
 }
 
@@ -105,7 +114,7 @@ fn workload(job: &Path, frozen: &Frozen) -> Result<Workload> {
         working_folder: job::folder_of(job).to_owned(),
         library_folders: Vec::new(),
         cases: None,
-        launcher: Vec::new(),
+        wrapper: Vec::new(), launcher: Vec::new(),
         job: Some(JobWorker {
             file: shown(job),
             frozen: serde_json::to_string(frozen).map_err(|cause| Exit::Usage.error(cause.to_string()))?,
@@ -151,12 +160,12 @@ fn run_single(args: &JobArgs, mut frozen: Frozen, shell: &Shell) -> Result {
     interrupt::listen();
     let (run, mut worker) = (&args.tune.run, Worker::new(&workload(&args.job, &frozen)?, shell));
     let devices = worker.devices()?;
-    let device = choose_device(&devices, run.device.as_ref()).ok_or_else(|| {
+    let device = choose_device(&devices, run.device().as_ref()).ok_or_else(|| {
         Exit::Device
             .error("`--device` matches no device that can run this job")
             .help("`cargo ktune devices` lists them")
     })?;
-    let _device = lock_device(device, shell)?;
+    let _device = lock_seats(&[Seat { launcher: Vec::new(), device: device.clone() }], shell)?;
     worker.open(device)?;
     let limits = Limits {
         run: run.timeout.unwrap_or(Limits::PATIENT.run),

@@ -1,5 +1,6 @@
 //! `cargo ktune [SITE..]`, and `predict`, which goes on from there.
 
+use super::stamp::Stamp;
 use crate::build::{Plan, archive};
 use crate::cli::{CargoArgs, PredictArgs, TuneArgs};
 use crate::error::{Error, Exit, IoContext, Result};
@@ -8,14 +9,23 @@ use crate::recording;
 use crate::session::{Job, Orders, Session, SiteReport, predict, tune_site};
 use crate::store::{DeviceResults, SiteResults};
 use crate::ui::{self, Shell, count, shown};
+use std::path::Path;
 use std::time::Instant;
 
 pub fn run(args: &TuneArgs, predictions: Option<&PredictArgs>, cargo: &CargoArgs, shell: &Shell) -> Result {
     // A mistake in the options should not wait for a build.
     args.options()?;
-    let (plan, started) = (Plan::obtain(cargo, &args.run, shell)?, Instant::now());
-    let (reports, changed) = tune(&plan, args, predictions, shell)?;
+    let (mut plan, started) = (Plan::obtain(cargo, &args.run, shell)?, Instant::now());
+    if let Some([number, count]) = args.shard {
+        if predictions.is_some() {
+            return Err(Exit::Usage.error("`predict` cannot be sharded; `--launcher` spreads its trials"));
+        }
+        let folder = Path::new(archive::RESULTS).join(format!("shard-{number}-of-{count}"));
+        plan.sites.iter_mut().for_each(|site| site.store = site.store.for_shard(folder.join(&site.package)));
+    }
+    let Some((reports, changed)) = tune(&plan, args, predictions, shell, |_| Ok(()))? else { return Ok(()) };
     let next = match (&cargo.from_archive, changed) {
+        _ if args.shard.is_some() => format!("once every shard has ended, run `cargo ktune merge {}`", archive::RESULTS),
         (Some(_), _) => format!("take {0}/ home and run `cargo ktune merge {0}`", archive::RESULTS),
         (None, true) => "the next build runs the winners; commit the files that were written".to_owned(),
         (None, false) => "no file changed".to_owned(),
@@ -27,13 +37,19 @@ pub fn run(args: &TuneArgs, predictions: Option<&PredictArgs>, cargo: &CargoArgs
     Ok(())
 }
 
-/// Tunes and stores every site. Also returns whether any file changed.
+/// Tunes and stores every site. Also returns whether any file changed; `None` if nothing has changed since the last run.
 pub fn tune(
     plan: &Plan,
     args: &TuneArgs,
     predictions: Option<&PredictArgs>,
     shell: &Shell,
-) -> Result<(Vec<SiteReport>, bool)> {
+    publish: impl FnOnce(&[SiteReport]) -> Result,
+) -> Result<Option<(Vec<SiteReport>, bool)>> {
+    let stamp = Stamp::of(plan, args).filter(|_| predictions.is_none() && !shell.verbose);
+    if stamp.as_ref().map_or(Ok(false), |stamp| stamp.repeat(shell))? {
+        return Ok(None);
+    }
+    let shell = &shell.keeping_events_in(stamp.as_ref().and_then(Stamp::start));
     let (options, hints) = (args.options()?, recording::read_all(&args.search.hint, shell)?);
     plan.sites.iter().try_for_each(|site| site.store.read_all().map(drop))?;
     interrupt::listen();
@@ -56,7 +72,7 @@ pub fn tune(
         Some(Instant::now() + share * searches as u32)
     };
     let (mut reports, mut failures, mut changed) = (Vec::new(), Vec::<Error>::new(), false);
-    let orders = Orders { args, options: &options, hints: &hints };
+    let orders = Orders { args, options: &options, hints: &hints, dealt: &0.into() };
     for (job, shapes) in jobs.iter().zip(shapes) {
         match tune_site(&mut session, job, orders, &mut next_deadline) {
             Ok(mut report) => {
@@ -78,7 +94,7 @@ pub fn tune(
             }
             // One site's bad kernel should not cost the others their results.
             Err(error) if error.exit == Exit::Tuning => failures.push(error),
-            Err(error) if error.exit == Exit::Interrupted => {
+            Err(error) if matches!(error.exit, Exit::Interrupted | Exit::Lost) => {
                 return Err(error.help(format_args!(
                     "finished trials are in the journal; run the same command{} to resume",
                     if args.fresh { " without `--fresh`" } else { "" }
@@ -94,7 +110,10 @@ pub fn tune(
         failures.iter().for_each(|error| shell.error(error));
         return Err(last);
     }
-    Ok((reports, changed))
+    drop(session);
+    publish(&reports)?;
+    stamp.iter().filter(|_| shell.has_kept_events()).for_each(|stamp| stamp.finish(&jobs, shell));
+    Ok(Some((reports, changed)))
 }
 
 /// Returns whether any file changed.

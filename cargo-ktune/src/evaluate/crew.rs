@@ -6,7 +6,7 @@
 use super::artifacts::Artifacts;
 use super::compilers::Compilers;
 use super::worker::{Stop, Worker, default_failed, unexpected};
-use super::{Depth, Evaluator, Limits, Scope, Status, Verdict};
+use super::{Depth, Evaluator, Lane, Limits, Scope, Seat, Status, Verdict};
 use crate::build::Workload;
 use crate::error::{Exit, Result};
 use crate::goal::Readings;
@@ -19,16 +19,19 @@ use ktune::__private::tuning::{
 };
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
 /// Each holds the workload's buffers, or a context on the GPU.
-const MOST_DEVICE_WORKERS: usize = 8;
+pub const MOST_DEVICE_WORKERS: usize = 8;
 /// Enough that one slow compile does not leave the other cores idle.
 const AHEAD_PER_JOB: usize = 4;
 /// The defaults run again after this many checks, to notice a worker that a candidate has damaged.
 const CHECKS_BETWEEN_RECHECKS: usize = 64;
 /// Host code cannot be unloaded safely, so a worker that has loaded this much of it makes way for a new one.
 const MOST_LIBRARIES: usize = 256;
+
+/// This machine's cores. A timed sample on a CPU device has them alone, however many such devices there are.
+static CORES: RwLock<()> = RwLock::new(());
 
 /// One site at one stop: what a crew is asked to evaluate.
 pub struct Posting {
@@ -44,7 +47,9 @@ pub struct Posting {
 
 pub struct Crew {
     pub(super) workload: Workload,
-    pub(super) device: DeviceInfo,
+    pub seat: Seat,
+    /// How often in a row its worker has been lost.
+    pub losses: usize,
     members: Vec<Member>,
     pub(super) compilers: Option<Compilers>,
     /// Where there are none: the one that asks the compiler for its remarks.
@@ -66,7 +71,7 @@ pub struct Shift<'a> {
     /// The device's settings, if it has changed any.
     pub(super) applied: Vec<f64>,
     /// Outlives the shift, so that all of a posting's samples are taken alike.
-    timing: &'a mut Option<Timing>,
+    timing: &'a Mutex<Option<Timing>>,
     announced: VecDeque<Config>,
     /// The last wave: who has each configuration's kernels loaded, and the verdict until it is asked for.
     wave: HashMap<Config, (usize, Option<Verdict>)>,
@@ -75,43 +80,51 @@ pub struct Shift<'a> {
 impl Crew {
     pub fn new(
         workload: &Workload,
-        device: &DeviceInfo,
+        seat: &Seat,
         compiler: &str,
         jobs: usize,
         work_folder: &Path,
         shell: &Shell,
     ) -> Self {
-        let is_gpu = !super::is_shared(device);
-        let jobs = match device.backend.as_str() {
-            // Their compilers need no context.
-            "cuda" | "hip" => jobs,
-            _ => jobs.min(MOST_DEVICE_WORKERS),
+        let (device, is_gpu) = (&seat.device, !super::is_shared(&seat.device));
+        // Their compilers need no context, and so can run here for a device that is elsewhere.
+        let needs_no_device = ["cuda", "hip"].contains(&device.backend.as_str());
+        let jobs = match seat.is_local() {
+            _ if needs_no_device => jobs,
+            true => jobs.min(MOST_DEVICE_WORKERS),
+            false => 1,
         };
+        let compiles_ahead = is_gpu && (needs_no_device || seat.is_local());
         // What a generator prints may have changed since any earlier run.
         let is_generated = workload.job.as_ref().is_some_and(|job| job.is_generated);
         let compiler = &format!("{compiler} {:?}", is_generated.then(std::time::SystemTime::now));
-        let member = |_| Member { worker: Worker::new(workload, shell), checks: 0 };
+        let member = |_| Member { worker: seat.worker(workload, shell), checks: 0 };
         Self {
             workload: workload.clone(),
-            inspector: Worker::new(workload, shell),
-            device: device.clone(),
+            inspector: seat.worker(workload, shell),
+            seat: seat.clone(),
+            losses: 0,
             members: (0..if is_gpu { 1 } else { jobs }).map(member).collect(),
-            compilers: is_gpu.then(|| {
+            compilers: compiles_ahead.then(|| {
                 Compilers::start(jobs, workload, device, Artifacts::new(work_folder, device, compiler), shell)
             }),
-            lookahead: if is_gpu || jobs > 1 { AHEAD_PER_JOB * jobs } else { 1 },
+            lookahead: if compiles_ahead || jobs > 1 { AHEAD_PER_JOB * jobs } else { 1 },
         }
     }
 
-    /// Takes on a worker of the same workload that is already running.
-    pub fn adopt(&mut self, worker: Worker) {
-        self.members[0].worker = worker;
+    /// Takes on workers of the same workload that are already running.
+    pub fn adopt(&mut self, workers: Vec<Worker>) {
+        self.members.iter_mut().zip(workers).for_each(|(member, worker)| member.worker = worker);
+    }
+
+    pub fn is_at_work(&self) -> bool {
+        self.members[0].worker.is_running()
     }
 
     pub fn shift<'a>(
         &'a mut self,
         posting: &'a Posting,
-        timing: &'a mut Option<Timing>,
+        timing: &'a Mutex<Option<Timing>>,
         shell: &'a Shell,
     ) -> Shift<'a> {
         self.compilers.iter_mut().for_each(Compilers::cancel);
@@ -144,7 +157,10 @@ impl Member {
         if !self.worker.is_running() {
             self.checks = 0;
         }
+        let is_on_these_cores = super::is_shared(device) && self.worker.launcher().is_empty();
+        let together = is_on_these_cores.then(|| CORES.read());
         self.worker.go_to(device, posting.stop)?;
+        let _alone = matches!(request, Request::Time { .. } | Request::Calibrate { .. }).then(|| together.map(|together| (drop(together), CORES.write())));
         self.worker.ask(request, limits)
     }
 
@@ -180,7 +196,7 @@ impl Shift<'_> {
     }
 
     fn run_wave(&mut self) -> Result {
-        let (device, posting) = (&self.crew.device, self.posting);
+        let (device, posting) = (&self.crew.seat.device, self.posting);
         let together = self.crew.members.len().min(self.announced.len());
         // They share the cores, so each may take that much longer.
         let limits = Limits { run: posting.limits.run * together as u32, ..posting.limits };
@@ -234,17 +250,19 @@ impl Shift<'_> {
 
     pub(super) fn ask_owner(&mut self, config: Config, request: &Request, limits: Limits) -> Result<Verdict<Reply>> {
         let owner = self.owner(config);
-        self.crew.members[owner].ask(&self.crew.device, self.posting, request, limits)
+        self.crew.members[owner].ask(&self.crew.seat.device, self.posting, request, limits)
     }
 
     fn timing(&mut self) -> Result<Timing> {
-        if let Some(timing) = *self.timing {
+        // Held, so that the other devices of a pool wait for this one's answer.
+        let mut known = lock(self.timing);
+        if let Some(timing) = *known {
             return Ok(timing);
         }
         let posting = self.posting;
         let mut calibrate = |may_batch, limits| {
             let request = Request::Calibrate { candidate: posting.candidate(posting.space.baseline()), may_batch };
-            self.crew.members[0].ask(&self.crew.device, posting, &request, limits)
+            self.crew.members[0].ask(&self.crew.seat.device, posting, &request, limits)
         };
         // Trying a batch calls the site twice with no restore between, which it need not survive.
         let calibrated = match calibrate(posting.is_alone, posting.limits)? {
@@ -257,7 +275,8 @@ impl Shift<'_> {
             Err(fault) => return Err(default_failed(&fault)),
         };
         self.shell.detail("Timing", format_args!("in batches of {}, {} for each sample", timing.batch, timing.repeats));
-        *self.timing = Some(timing);
+        *known = Some(timing);
+        drop(known);
         if !timing.gated {
             self.give_up_gate();
         }
@@ -265,7 +284,7 @@ impl Shift<'_> {
     }
 
     fn give_up_gate(&mut self) {
-        self.timing.iter_mut().for_each(|timing| timing.gated = false);
+        lock(self.timing).iter_mut().for_each(|timing| timing.gated = false);
         self.shell.note(format_args!(
             "site `{}` waits for the device, so its times include the host's part",
             self.posting.target.site
@@ -319,7 +338,7 @@ impl Evaluator for Shift<'_> {
         let was_announced = self.announced.pop_front_if(|next| *next == config).is_some();
         let request = Self::check_request(self.posting, config, depth, self.artifacts(config, was_announced)?);
         let owner = self.owner(config);
-        self.crew.members[owner].check(&self.crew.device, self.posting, &request, self.posting.limits)
+        self.crew.members[owner].check(&self.crew.seat.device, self.posting, &request, self.posting.limits)
     }
 
     fn sample(&mut self, config: Config) -> Result<Verdict<f64>> {
@@ -351,7 +370,7 @@ impl Evaluator for Shift<'_> {
     }
 
     fn is_shared(&self) -> bool {
-        self.crew.compilers.is_none()
+        super::is_shared(&self.crew.seat.device)
     }
 
     fn observe(&mut self, config: Config, scope: Scope) -> Result<Verdict<Readings>> {
@@ -359,6 +378,25 @@ impl Evaluator for Shift<'_> {
     }
 
     fn derive(&mut self, closure: usize, values: Vec<(String, f64)>) -> Result<f64> {
-        self.closure_value(closure, values)
+        let request = Request::Derive { closure, values };
+        super::closure_value(self.ask_owner(self.posting.space.baseline(), &request, self.posting.limits)?)
     }
+}
+
+impl Lane for Shift<'_> {
+    fn get_ready(&mut self) -> Result<bool> {
+        if self.crew.members[0].worker.is_queueing()? {
+            std::thread::sleep(crate::interrupt::POLL);
+            return crate::interrupt::check().map(|()| false);
+        }
+        self.crew.members[0].worker.open(&self.crew.seat.device).map(|_| true)
+    }
+
+    fn losses(&mut self) -> &mut usize {
+        &mut self.crew.losses
+    }
+}
+
+fn lock(timing: &Mutex<Option<Timing>>) -> MutexGuard<'_, Option<Timing>> {
+    timing.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,19 +1,22 @@
-//! Which device to tune on, and having it to ourselves.
+//! Which devices `--device` means.
 
-use crate::error::{IoContext, Result};
-use crate::ui::Shell;
-use crate::{digest, lock};
 use ktune::__private::tuning::{DeviceInfo, DeviceKind};
 use std::fmt;
-use std::fs::File;
 use std::str::FromStr;
 
 pub const BACKENDS: [&str; 4] = ["cuda", "opencl", "hip", "host"];
+const ALL: &str = "all";
 
-/// `--device`: a backend, a number or part of a name, or a backend and one of the others.
+/// One or more wishes, separated by commas.
 #[derive(Clone, Debug)]
 pub struct DeviceFilter {
     typed: String,
+    wishes: Vec<Wish>,
+}
+
+/// A backend; a number, part of a name or `all`; or a backend and one of those.
+#[derive(Clone, Debug)]
+struct Wish {
     backend: Option<String>,
     rest: String,
 }
@@ -22,27 +25,27 @@ impl FromStr for DeviceFilter {
     type Err = &'static str;
 
     fn from_str(typed: &str) -> Result<Self, Self::Err> {
-        let text = typed.trim().to_lowercase();
-        let (backend, rest) = match text.split_once(':').unwrap_or((&text, "")) {
-            ("", "") => return Err("name a backend or a device; `cargo ktune devices` lists them"),
-            (backend, rest) if BACKENDS.contains(&backend) => (Some(backend.to_owned()), rest),
-            _ => (None, text.as_str()),
-        };
-        Ok(Self { typed: typed.to_owned(), backend, rest: rest.to_owned() })
+        let mut wishes = Vec::<Wish>::new();
+        for text in typed.to_lowercase().split(',').map(str::trim) {
+            let (backend, rest) = match text.split_once(':').unwrap_or((text, "")) {
+                ("", "") => return Err("name a backend or a device; `cargo ktune devices` lists them"),
+                (backend, rest) if BACKENDS.contains(&backend) => (Some(backend.to_owned()), rest),
+                // As in `cuda:0,1`.
+                _ => (wishes.last().filter(|_| text.parse::<u32>().is_ok()).and_then(|last| last.backend.clone()), text),
+            };
+            wishes.push(Wish { backend, rest: rest.to_owned() });
+        }
+        Ok(Self { typed: typed.to_owned(), wishes })
     }
 }
 
-impl DeviceFilter {
-    pub fn admits_backend(&self, backend: &str) -> bool {
+impl Wish {
+    fn admits_backend(&self, backend: &str) -> bool {
         self.backend.as_ref().is_none_or(|wanted| wanted == backend)
     }
 
-    pub fn names_backend(&self) -> bool {
-        self.backend.is_some()
-    }
-
-    pub fn admits_name(&self, backend: &str, name: &str) -> bool {
-        self.admits_backend(backend) && name.to_lowercase().contains(&self.rest)
+    fn admits_name(&self, backend: &str, name: &str) -> bool {
+        self.admits_backend(backend) && (self.rest == ALL || name.to_lowercase().contains(&self.rest))
     }
 
     /// A single digit is a device's number; `4090` is part of a name.
@@ -54,32 +57,57 @@ impl DeviceFilter {
     }
 }
 
+impl DeviceFilter {
+    /// What any of `filters` admits; `None` if there are none.
+    pub fn any_of(filters: &[Self]) -> Option<Self> {
+        let typed = Vec::from_iter(filters.iter().map(|filter| filter.typed.as_str())).join(",");
+        (!filters.is_empty()).then(|| Self { typed, wishes: filters.iter().flat_map(|filter| filter.wishes.clone()).collect() })
+    }
+
+    pub fn admits_backend(&self, backend: &str) -> bool {
+        self.wishes.iter().any(|wish| wish.admits_backend(backend))
+    }
+
+    pub fn names_backend(&self) -> bool {
+        self.wishes.iter().all(|wish| wish.backend.is_some())
+    }
+
+    pub fn admits_name(&self, backend: &str, name: &str) -> bool {
+        self.wishes.iter().any(|wish| wish.admits_name(backend, name))
+    }
+
+    /// Of several wishes, the first that admits none of `devices`.
+    pub fn unmet(&self, devices: &[&DeviceInfo]) -> Option<&str> {
+        let mut wishes = self.typed.split(',').zip(&self.wishes).filter(|_| self.wishes.len() > 1);
+        wishes.find(|(_, wish)| !devices.iter().any(|device| wish.admits(device))).map(|(typed, _)| typed)
+    }
+}
+
 impl fmt::Display for DeviceFilter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.typed)
     }
 }
 
-/// The best of one backend's `devices` that `filter` admits: a GPU if there is one, a simulator last.
+/// For each wish, the best of one backend's `devices` that it admits: a GPU if there is one, a simulator last.
+pub fn choose_devices<'a>(devices: &'a [DeviceInfo], filter: Option<&DeviceFilter>) -> Vec<&'a DeviceInfo> {
+    let any = [Wish { backend: None, rest: String::new() }];
+    let is_chosen = |device: &&DeviceInfo| {
+        filter.map_or(&any[..], |filter| &filter.wishes).iter().any(|wish| match wish.rest.as_str() {
+            ALL => wish.admits(device),
+            _ => devices.iter().filter(|device| wish.admits(device)).min_by_key(|device| device.kind) == Some(device),
+        })
+    };
+    let mut chosen: Vec<_> = devices.iter().filter(is_chosen).collect();
+    chosen.sort_by_key(|device| device.kind);
+    chosen
+}
+
 pub fn choose_device<'a>(devices: &'a [DeviceInfo], filter: Option<&DeviceFilter>) -> Option<&'a DeviceInfo> {
-    devices.iter().filter(|device| filter.is_none_or(|filter| filter.admits(device))).min_by_key(|device| device.kind)
+    choose_devices(devices, filter).into_iter().next()
 }
 
 /// Whether the device's cores also run other programs, ktune's own included.
 pub fn is_shared(device: &DeviceInfo) -> bool {
     matches!(device.kind, DeviceKind::Cpu | DeviceKind::Simulator)
-}
-
-/// Keeps other runs on this machine off `device` until the file is dropped: they would spoil each other's timings.
-pub fn lock_device(device: &DeviceInfo, shell: &Shell) -> Result<File> {
-    let hardware = match device.uuid.as_str() {
-        _ if is_shared(device) => "cpu".to_owned(),
-        "" => digest::of(&(&device.identity.name, device.index)),
-        uuid => digest::of(&uuid),
-    };
-    let path = std::env::temp_dir().join(format!("ktune-{hardware}.lock"));
-    // Another user's file can be opened for reading only, which is enough to lock it.
-    let file = File::create_new(&path).or_else(|_| File::open(&path)).doing("open", &path)?;
-    lock::acquire(&file, &path, &device.identity.name, shell)?;
-    Ok(file)
 }

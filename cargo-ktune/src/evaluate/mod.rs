@@ -5,15 +5,20 @@ mod compilers;
 mod consultant;
 mod crew;
 mod device;
+mod launch;
 mod observing;
 mod process;
+mod seats;
 #[cfg(test)]
 pub mod simulated;
 mod worker;
 
 pub use consultant::consultant;
-pub use crew::{Crew, Posting};
-pub use device::{BACKENDS, DeviceFilter, choose_device, is_shared, lock_device};
+pub use crew::{Crew, MOST_DEVICE_WORKERS, Posting};
+pub use device::{BACKENDS, DeviceFilter, choose_device, is_shared};
+pub use launch::{Launcher, serve_as_agent};
+pub use observing::closure_value;
+pub use seats::{Seat, Seating, lock_seats};
 pub use process::{Group, Limits, library_path};
 pub use worker::{Case, Stop, Worker, default_failed, fault_of, unexpected};
 
@@ -28,16 +33,23 @@ use std::fmt;
 /// An `Err` ends the run. What a candidate does wrong is a [`Fault`], and ends only its trial.
 pub trait Evaluator {
     /// How many configurations it is worth announcing ahead of their checks.
-    fn lookahead(&self) -> usize;
+    fn lookahead(&self) -> usize {
+        1
+    }
+
     /// Says that `config` will be checked soon, after those announced before it.
-    fn announce(&mut self, config: Config);
+    fn announce(&mut self, _config: Config) {}
+
     /// Drops what was announced. Whatever follows runs in one process, and alone.
-    fn settle(&mut self);
+    fn settle(&mut self) {}
+
     fn check(&mut self, config: Config, depth: Depth) -> Result<Verdict>;
     /// One call's time, in milliseconds.
     fn sample(&mut self, config: Config) -> Result<Verdict<f64>>;
     /// Whether other programs can disturb a sample, as they can on a CPU.
-    fn is_shared(&self) -> bool;
+    fn is_shared(&self) -> bool {
+ false
+ }
 
     /// What its observers measure, on launches that are not timed.
     fn observe(&mut self, _: Config, _: Scope) -> Result<Verdict<Readings>> {
@@ -48,6 +60,14 @@ pub trait Evaluator {
     fn derive(&mut self, _closure: usize, _: Vec<(String, f64)>) -> Result<f64> {
         Ok(f64::NAN)
     }
+}
+
+/// One device of a pool.
+pub trait Lane: Evaluator + Send {
+    /// Waits a moment for its worker, and says whether that can take a trial.
+    fn get_ready(&mut self) -> Result<bool>;
+    /// How often in a row its worker has been lost.
+    fn losses(&mut self) -> &mut usize;
 }
 
 /// Which observers are to measure.

@@ -72,7 +72,7 @@ impl Shift<'_> {
             let remarks = match &mut self.crew.compilers {
                 Some(compilers) => compilers.collect_now(&unit, true, limits)?,
                 None => {
-                    let request = Request::Compile { device: self.crew.device.clone(), unit, for_remarks: true };
+                    let request = Request::Compile { device: self.crew.seat.device.clone(), unit, for_remarks: true };
                     self.crew.inspector.ask(&request, Limits { run: limits.compile, ..limits })?.map(
                         |reply| match reply {
                             Reply::Artifact { bytes } => bytes,
@@ -90,10 +90,10 @@ impl Shift<'_> {
     fn profile(&mut self, config: Config, ncu: &Ncu) -> Result<Verdict<Readings>> {
         let report = tempfile::NamedTempFile::new().doing("write in", &std::env::temp_dir())?;
         let mut worker =
-            Worker::new(&Workload { launcher: ncu.launcher(report.path()), ..self.crew.workload.clone() }, self.shell);
+            Worker::new(&Workload { wrapper: ncu.wrapper(report.path()), ..self.crew.workload.clone() }, self.shell);
         let request = Request::Profile { candidate: self.posting.candidate(config) };
         let ended =
-            worker.go_to(&self.crew.device, self.posting.stop).and_then(|()| worker.ask(&request, Limits::PATIENT));
+            worker.go_to(&self.crew.seat.device, self.posting.stop).and_then(|()| worker.ask(&request, Limits::PATIENT));
         let text = std::fs::read_to_string(report.path()).doing("read", report.path())?;
         // The worker ends with no reply, so how it did matters only if there is no report.
         match ended {
@@ -102,18 +102,6 @@ impl Shift<'_> {
                 Err(Exit::Device.error(format!("`ncu` wrote no report: {}", fault.message)))
             }
             _ => ncu.read(&text).map(Ok),
-        }
-    }
-
-    pub(super) fn closure_value(&mut self, closure: usize, values: Vec<(String, f64)>) -> Result<f64> {
-        match self.ask_owner(
-            self.posting.space.baseline(),
-            &Request::Derive { closure, values },
-            self.posting.limits,
-        )? {
-            Ok(Reply::Number { value }) => Ok(value),
-            Ok(reply) => Err(unexpected(&reply)),
-            Err(fault) => Err(Exit::Tuning.error(fault.message)),
         }
     }
 
@@ -133,6 +121,14 @@ impl Shift<'_> {
 
     pub(super) fn leave_device_as_found(&mut self) -> Result {
         if std::mem::take(&mut self.applied).is_empty() { Ok(()) } else { settings::restore() }
+    }
+}
+
+pub fn closure_value(answer: Verdict<Reply>) -> Result<f64> {
+    match answer {
+        Ok(Reply::Number { value }) => Ok(value),
+        Ok(reply) => Err(unexpected(&reply)),
+        Err(fault) => Err(Exit::Tuning.error(fault.message)),
     }
 }
 

@@ -2,27 +2,33 @@
 //!
 //! This is the CLI's only Unix-specific file.
 
+use super::launch::{self, ALIVE, ENDED, HEARTBEAT, Start};
 use crate::build::Workload;
 use crate::error::{Exit, IoContext, Result};
 use crate::interrupt;
 use crate::ui::Shell;
-use ktune::__private::tuning::{
-    self as protocol, GREETING, Reply, Request, SCRATCH_VARIABLE, VERSION, WORKER_VARIABLE,
-};
+use ktune::__private::tuning::{self as protocol, GREETING, Reply, Request, VERSION};
+use rustix::process::{Pid, Signal, kill_process_group};
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsFd;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 const LAST_LINES: usize = 6;
 const LONGEST_LINE: u64 = 1000;
 /// How long a worker whose channel has closed gets to show its own exit status.
 const DYING: Duration = Duration::from_secs(1);
+/// A launcher gets this long to end by itself, and again after it is asked to.
+const LEAVING: Duration = Duration::from_secs(2);
+/// An agent that has said nothing for this long has gone with its node.
+const VANISHED: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -51,13 +57,27 @@ pub struct Group {
 pub struct Process {
     group: Group,
     heard: mpsc::Receiver<Heard>,
-    printed: Arc<Mutex<VecDeque<String>>>,
+    noise: Arc<Mutex<Noise>>,
+    launcher: Vec<String>,
     /// Closes when all that the process printed has been read.
     drained: mpsc::Receiver<()>,
     /// The longest that it has taken over one kernel.
     pub longest_compile: Duration,
     pub builds: usize,
-    _scratch: tempfile::TempDir,
+    _scratch: Option<tempfile::TempDir>,
+}
+
+/// What has come over standard error.
+#[derive(Default)]
+struct Noise {
+    last_lines: VecDeque<String>,
+    /// From an agent: when it was last heard, and how its worker ended.
+    alive: Option<Instant>,
+    ended: Option<String>,
+}
+
+pub(super) fn unbuffered_input() -> Option<File> {
+    std::io::stdin().as_fd().try_clone_to_owned().ok().map(File::from)
 }
 
 /// The variable that makes the loader search `folders` first.
@@ -71,46 +91,43 @@ pub fn library_path(folders: &[PathBuf]) -> Option<(&'static str, OsString)> {
 impl Process {
     /// Its first reply, for [`wait`](Self::wait), is `Hello`.
     pub fn start(workload: &Workload, shell: &Shell) -> Result<Self> {
-        let scratch = tempfile::Builder::new()
-            .prefix("ktune-")
-            .tempdir()
-            .and_then(|folder| Ok((folder.path().canonicalize()?, folder)));
-        let (scratch_path, scratch) = scratch.doing("write in", &std::env::temp_dir())?;
-        let as_test = ["--ignored", "--exact", "--nocapture", "--test-threads=1", &workload.test];
-        let words = [&workload.launcher[..], &[workload.executable.clone().into()]].concat();
-        let mut command = Command::new(&words[0]);
-        command
-            .args(&words[1..])
-            .args(if workload.job.is_some() { &["job-worker"] } else { &as_test[..] })
-            .env(SCRATCH_VARIABLE, scratch_path)
-            .current_dir(&workload.working_folder)
-            .env("CARGO_MANIFEST_DIR", &workload.working_folder)
-            .env(WORKER_VARIABLE, "1")
-            .envs((!shell.verbose).then_some(("RUST_BACKTRACE", "0")))
-            .envs(library_path(&workload.library_folders))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut group = Group::start(&mut command).doing("run", words[0].as_ref())?;
+        let (start, launcher) = (Start::of(workload, shell.verbose)?, workload.launcher.clone());
+        let mut lines = Vec::from_iter(workload.job.iter().map(|job| job.frozen.clone()));
+        let (mut command, scratch) = if launcher.is_empty() {
+            start.command().map(|(command, scratch)| (command, Some(scratch)))?
+        } else {
+            lines.insert(0, serde_json::to_string(&start).map_err(|cause| Exit::Usage.error(cause.to_string()))?);
+            (launch::through(&launcher)?, None)
+        };
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut group = Group::start(&mut command).doing("run", command.get_program().as_ref())?;
         let child = &mut group.child;
-        if let Some((job, input)) = workload.job.as_ref().zip(child.stdin.as_mut()) {
-            // If the process has died, waiting says how.
-            let _ = writeln!(input, "{}", job.frozen);
+        if let Some(input) = child.stdin.as_ref().filter(|_| !lines.is_empty()).and_then(|input| input.as_fd().try_clone_to_owned().ok()) {
+            // A launcher reads nothing while it queues. If the process has died, waiting says how.
+            std::thread::spawn(move || File::from(input).write_all((lines.join("\n") + "\n").as_bytes()));
         }
         let ((hear, heard), (draining, drained)) = (mpsc::channel(), mpsc::channel());
-        let (replies, noise, printed) =
-            (child.stdout.take(), child.stderr.take(), Arc::new(Mutex::new(VecDeque::new())));
+        let (replies, errors, noise) = (child.stdout.take(), child.stderr.take(), Arc::<Mutex<Noise>>::default());
         std::thread::spawn(move || listen(BufReader::new(replies?), &hear));
-        let (last_lines, shell) = (printed.clone(), shell.clone());
+        let (kept, shell) = (noise.clone(), shell.clone());
         std::thread::spawn(move || {
             let _draining = draining;
-            keep_last_lines(BufReader::new(noise?), &last_lines, &shell)
+            keep_last_lines(BufReader::new(errors?), &kept, &shell)
         });
-        Ok(Self { group, heard, printed, drained, longest_compile: Duration::ZERO, builds: 0, _scratch: scratch })
+        Ok(Self { group, heard, noise, launcher, drained, longest_compile: Duration::ZERO, builds: 0, _scratch: scratch })
+    }
+
+    fn noise(&self) -> MutexGuard<'_, Noise> {
+        self.noise.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether its launcher is still waiting for a place to run it.
+    pub fn is_queueing(&mut self) -> bool {
+        !self.launcher.is_empty() && self.noise().alive.is_none() && self.drained.try_recv() == Err(mpsc::TryRecvError::Empty)
     }
 
     pub fn ask(&mut self, request: &Request, limits: Limits) -> Result<Result<Reply, Silence>> {
-        self.printed.lock().iter_mut().for_each(|lines| lines.clear());
+        self.noise().last_lines.clear();
         // If the process has died, waiting says how.
         let _ = self.group.child.stdin.as_mut().map(|input| protocol::send(input, request));
         self.wait(limits)
@@ -121,6 +138,15 @@ impl Process {
         let (mut run_deadline, mut compiling_since) = (Instant::now() + limits.run, None::<Instant>);
         loop {
             interrupt::check()?;
+            let unheard = self.noise().alive.map_or(Duration::ZERO, |alive| alive.elapsed());
+            if unheard > VANISHED {
+                return Err(self.lost("its node has not answered for 30 s"));
+            }
+            // Time that it spends queueing, or out of reach, is not the candidate's.
+            if self.is_queueing() || unheard > 2 * HEARTBEAT {
+                run_deadline = run_deadline.max(Instant::now() + limits.run);
+                compiling_since = compiling_since.map(|_| Instant::now());
+            }
             let deadline = compiling_since.map_or(run_deadline, |since| since + limits.compile);
             let limit = match self
                 .heard
@@ -150,6 +176,9 @@ impl Process {
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     let _ = self.drained.recv_timeout(DYING);
+                    if !self.launcher.is_empty() && self.noise().ended.is_none() {
+                        return Err(self.lost("it ended"));
+                    }
                     None
                 }
             };
@@ -157,11 +186,36 @@ impl Process {
         }
     }
 
-    /// Kills the process group, and says how the worker ended.
+    fn lost(&mut self, how: &str) -> crate::error::Error {
+        let (last_words, launcher) = (self.end(), self.launcher.join(" "));
+        let has_started = self.noise().alive.is_some();
+        Exit::Lost.error(if has_started {
+            format!("lost the worker behind `{launcher}`: {how}, with {last_words}")
+        } else {
+            format!("`{launcher}` starts no worker: {last_words}\nhelp: it must find this program and its files at the same paths")
+        })
+    }
+
+    /// Ends the process group, and says how the worker ended.
     fn end(&mut self) -> String {
-        let status = self.group.end().map_or_else(|cause| cause.to_string(), |status| status.to_string());
-        let printed: Vec<_> = self.printed.lock().iter().flat_map(|lines| lines.iter().cloned()).collect();
-        [status].into_iter().chain(printed).collect::<Vec<_>>().join("\n")
+        if !self.launcher.is_empty() {
+            // A launcher that is killed leaves its allocation behind. The worker ends once its input does.
+            self.group.child.stdin = None;
+            let has_started = self.noise().alive.is_some();
+            if !has_started || self.drained.recv_timeout(LEAVING) == Err(RecvTimeoutError::Timeout) {
+                self.group.signal(Signal::TERM);
+                let _ = self.drained.recv_timeout(LEAVING);
+            }
+        }
+        self.group.signal(Signal::KILL);
+        let (status, noise) = (self.group.wait(), self.noise());
+        Vec::from_iter([noise.ended.clone().unwrap_or(status)].into_iter().chain(noise.last_lines.iter().cloned())).join("\n")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
     }
 }
 
@@ -170,21 +224,29 @@ impl Group {
         command.process_group(0).spawn().map(|child| Self { child, has_ended: false })
     }
 
-    fn end(&mut self) -> std::io::Result<std::process::ExitStatus> {
-        // Only once: after the wait, the id may come to mean another process.
-        if !std::mem::replace(&mut self.has_ended, true) {
-            let _ = rustix::process::kill_process_group(
-                rustix::process::Pid::from_child(&self.child),
-                rustix::process::Signal::KILL,
-            );
+    /// Not after the wait: the id may come to mean another process.
+    fn signal(&self, signal: Signal) {
+        if !self.has_ended {
+            let _ = kill_process_group(Pid::from_child(&self.child), signal);
         }
-        self.child.wait()
+    }
+
+    /// Waits for its first process to end, ends the others, and says how the first did.
+    pub fn wait(&mut self) -> String {
+        use rustix::process::{WaitId, WaitIdOptions, waitid};
+        if !self.has_ended {
+            let _ = waitid(WaitId::Pid(Pid::from_child(&self.child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+        }
+        self.signal(Signal::KILL);
+        self.has_ended = true;
+        self.child.wait().map_or_else(|cause| cause.to_string(), |status| status.to_string())
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        let _ = self.end();
+        self.signal(Signal::KILL);
+        self.wait();
     }
 }
 
@@ -201,16 +263,22 @@ fn listen(mut replies: impl BufRead, hear: &mpsc::Sender<Heard>) -> Option<()> {
     }
 }
 
-fn keep_last_lines(mut noise: impl BufRead, last_lines: &Mutex<VecDeque<String>>, shell: &Shell) -> Option<()> {
+fn keep_last_lines(mut errors: impl BufRead, noise: &Mutex<Noise>, shell: &Shell) -> Option<()> {
     loop {
         let mut line = Vec::new();
-        (&mut noise).take(LONGEST_LINE).read_until(b'\n', &mut line).ok().filter(|&read| read > 0)?;
-        let line = String::from_utf8_lossy(&line).trim_end().to_owned();
-        shell.detail("Worker", &line);
-        let mut last_lines = last_lines.lock().ok()?;
-        last_lines.extend((!line.is_empty()).then_some(line));
-        if last_lines.len() > LAST_LINES {
-            last_lines.pop_front();
+        (&mut errors).take(LONGEST_LINE).read_until(b'\n', &mut line).ok().filter(|&read| read > 0)?;
+        let (line, mut noise) = (String::from_utf8_lossy(&line).trim_end().to_owned(), noise.lock().ok()?);
+        match line.strip_prefix(ENDED) {
+            Some(status) => noise.ended = Some(status.to_owned()),
+            None if line == ALIVE => noise.alive = Some(Instant::now()),
+            None if line.is_empty() => {}
+            None => {
+                shell.detail("Worker", &line);
+                noise.last_lines.push_back(line);
+            }
+        }
+        if noise.last_lines.len() > LAST_LINES {
+            noise.last_lines.pop_front();
         }
     }
 }

@@ -48,10 +48,6 @@ impl Evaluator for Simulated {
         4
     }
 
-    fn announce(&mut self, _: Config) {}
-
-    fn settle(&mut self) {}
-
     fn check(&mut self, config: Config, _: Depth) -> Result<Verdict> {
         self.checked.push(config);
         Ok(if self.wrong.contains(&config) { Err(Fault::new(Status::Wrong, "simulated")) } else { Ok(()) })

@@ -1,6 +1,7 @@
 //! A worker that is started again, and brought back to its place in the workload, whenever it is lost.
 
 use super::process::{Limits, Process, Silence};
+use super::seats::are_identical;
 use super::{Fault, Status, Verdict};
 use crate::build::Workload;
 use crate::error::{Error, Exit, Result};
@@ -28,6 +29,8 @@ pub struct Case {
 pub struct Worker {
     workload: Workload,
     shell: Shell,
+    /// One that has not said hello yet.
+    starting: Option<Process>,
     running: Option<Running>,
 }
 
@@ -49,7 +52,7 @@ impl Limits {
 
 impl Worker {
     pub fn new(workload: &Workload, shell: &Shell) -> Self {
-        Self { workload: workload.clone(), shell: shell.clone(), running: None }
+        Self { workload: workload.clone(), shell: shell.clone(), starting: None, running: None }
     }
 
     /// Ends the process. The next request starts another.
@@ -59,6 +62,18 @@ impl Worker {
 
     pub fn is_running(&self) -> bool {
         self.running.is_some()
+    }
+
+    pub fn launcher(&self) -> &[String] {
+        &self.workload.launcher
+    }
+
+    /// Starts it if need be, and says whether its launcher is still waiting for a place.
+    pub fn is_queueing(&mut self) -> Result<bool> {
+        if self.running.is_none() && self.starting.is_none() {
+            self.starting = Some(Process::start(&self.workload, &self.shell)?);
+        }
+        Ok(self.starting.as_mut().is_some_and(Process::is_queueing))
     }
 
     pub fn longest_compile(&self) -> Duration {
@@ -73,7 +88,7 @@ impl Worker {
         let running = match self.running.take() {
             Some(running) => running,
             None => {
-                let mut process = Process::start(&self.workload, &self.shell)?;
+                let mut process = self.starting.take().map_or_else(|| Process::start(&self.workload, &self.shell), Ok)?;
                 let hello = match process.wait(Limits::STARTING)? {
                     Ok(Reply::Hello { backend, cases }) => {
                         (backend, cases.into_iter().zip(0..).map(listed_case).collect())
@@ -97,7 +112,8 @@ impl Worker {
 
     /// Sends one request. After a crash or a timeout the process is gone.
     pub fn ask(&mut self, request: &Request, limits: Limits) -> Result<Verdict<Reply>> {
-        let fault = match self.running()?.process.ask(request, limits)? {
+        let answer = self.running()?.process.ask(request, limits);
+        let fault = match answer.inspect_err(|_| self.retire())? {
             Ok(Reply::Failed { failure }) => {
                 let fault = fault_of(failure)?;
                 if fault.status != Status::Crash {
@@ -127,6 +143,13 @@ impl Worker {
     pub fn open(&mut self, device: &DeviceInfo) -> Result<String> {
         if let Some(compiler) = &self.running()?.compiler {
             return Ok(compiler.clone());
+        }
+        if !self.workload.launcher.is_empty() {
+            let found = self.devices().map_err(|error| if error.exit == Exit::Device { Exit::Lost.error(error.message) } else { error });
+            if !found.inspect_err(|_| self.retire())?.iter().any(|found| found.index == device.index && are_identical(found, device)) {
+                self.retire();
+                return Err(Exit::Lost.error(format!("`{}` gave a worker that has no {}", self.launcher().join(" "), device.identity.name)));
+            }
         }
         match self.ask(&Request::Open { device: device.clone() }, Limits::STARTING)? {
             Ok(Reply::Opened { compiler }) => Ok(self.running()?.compiler.insert(compiler).clone()),

@@ -8,7 +8,7 @@ mod tests;
 pub use front::{Knee, advances, dominates, hypervolume, pareto};
 
 use crate::error::{Error, Exit, Result};
-use crate::evaluate::{Evaluator, Fault, Status, Verdict};
+use crate::evaluate::{Fault, Status, Verdict};
 use crate::space::{Config, Space, Values};
 use crate::ui::figure;
 use ktune::__private::tuning::Wishes;
@@ -17,6 +17,9 @@ use terms::{Term, Vocabulary};
 
 /// Measurements and metrics by name, without the time. One that has no value is NaN.
 pub type Readings = BTreeMap<String, f64>;
+
+/// Gives the value of a workload's closure, by its place and the numbers that it may read.
+pub type Closures<'a> = &'a mut dyn FnMut(usize, Vec<(String, f64)>) -> Result<f64>;
 
 const TIME: [&str; 2] = ["time", "time_ms"];
 const KNEE: &str = "knee";
@@ -247,7 +250,7 @@ impl Goal {
         at: (&Space, Config),
         time: f64,
         observed: &Readings,
-        evaluator: &mut dyn Evaluator,
+        closures: Closures<'_>,
     ) -> Result<Readings> {
         let mut readings = observed.clone();
         self.observed.iter().for_each(|name| _ = readings.entry(name.clone()).or_insert(f64::NAN));
@@ -255,8 +258,7 @@ impl Goal {
             let slots = self.vocabulary.slots(at, time, &readings);
             let value = match metric {
                 Metric::Expression(term) => term.value(&slots),
-                Metric::Closure(closure) => evaluator
-                    .derive(*closure, self.vocabulary.numbers(&slots))
+                Metric::Closure(closure) => closures(*closure, self.vocabulary.numbers(&slots))
                     .map_err(|error| error.within(format_args!("the metric `{name}`")))?,
             };
             readings.insert(name.clone(), value);

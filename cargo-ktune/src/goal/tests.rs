@@ -1,5 +1,4 @@
 use super::*;
-use crate::evaluate::simulated::Simulated;
 use crate::space::Param;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -20,7 +19,7 @@ fn goal(metrics: &[(&str, &str)], objectives: &[&str], bounds: &[&str]) -> Resul
 /// At 2 ms, and with no error.
 fn judged(goal: &Goal, power: f64) -> (Readings, Verdict<Score>) {
     let observed = Readings::from([("power".to_owned(), power), ("error".to_owned(), 0.0)]);
-    let readings = goal.derive((&space(), 0), 2.0, &observed, &mut Simulated::new(&[], 0)).unwrap();
+    let readings = goal.derive((&space(), 0), 2.0, &observed, &mut |_, _| Ok(f64::NAN)).unwrap();
     (readings.clone(), goal.judge((&space(), 0), 2.0, &readings))
 }
 

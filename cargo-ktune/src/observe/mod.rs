@@ -66,6 +66,10 @@ impl Asked {
         self.text.split_once(':').map_or("", |(_, detail)| detail)
     }
 
+    pub fn needs_the_device(&self) -> bool {
+        self.is_sensor() || self.name() == "ncu"
+    }
+
     pub fn is_sensor(&self) -> bool {
         SENSORS.iter().any(|(name, _)| self.name() == *name)
     }

@@ -37,7 +37,7 @@ impl Ncu {
     }
 
     /// What goes before the worker's own command.
-    pub fn launcher(&self, report: &Path) -> Vec<OsString> {
+    pub fn wrapper(&self, report: &Path) -> Vec<OsString> {
         // It would lock the clocks, and write numbers in the locale's way.
         let flags = "--csv --print-units base --profile-from-start off --clock-control none --metrics"
             .split(' ')

@@ -58,14 +58,6 @@ impl Hypertuning<'_> {
 }
 
 impl Evaluator for Hypertuning<'_> {
-    fn lookahead(&self) -> usize {
-        1
-    }
-
-    fn announce(&mut self, _: Config) {}
-
-    fn settle(&mut self) {}
-
     fn check(&mut self, setting: Config, _: Depth) -> Result<Verdict> {
         Ok(self.sample(setting)?.map(drop))
     }
@@ -75,9 +67,5 @@ impl Evaluator for Hypertuning<'_> {
             self.scores.insert(setting, self.score(setting, self.recordings, self.seed)?);
         }
         Ok(Ok(1.0 + FLOOR - self.scores[&setting]))
-    }
-
-    fn is_shared(&self) -> bool {
-        false
     }
 }

@@ -1,5 +1,6 @@
 //! Runs strategies on recordings, through the same search as live tuning, and scores them.
 
+pub mod devices;
 mod hypertune;
 mod score;
 pub mod shapes;
@@ -12,7 +13,7 @@ use crate::evaluate::{Depth, Evaluator, Fault, Measured, Scope, Status, Verdict}
 use crate::goal::Readings;
 use crate::recording::Recording;
 use crate::search::strategy::Setup;
-use crate::search::{self, Budget, Log, Trial};
+use crate::search::{self, Budget, Log, Sampler, Trial};
 use crate::space::Config;
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
@@ -45,10 +46,6 @@ impl Evaluator for Player<'_> {
         self.lookahead
     }
 
-    fn announce(&mut self, _: Config) {}
-
-    fn settle(&mut self) {}
-
     fn check(&mut self, config: Config, _: Depth) -> Result<Verdict> {
         Ok(self.sample(config)?.map(drop))
     }
@@ -56,10 +53,6 @@ impl Evaluator for Player<'_> {
     fn sample(&mut self, config: Config) -> Result<Verdict<f64>> {
         let time = self.recording.record(config).map_or(Err(Status::LaunchError), |record| record.time);
         Ok(time.map_err(|status| Fault::new(status, "as recorded")))
-    }
-
-    fn is_shared(&self) -> bool {
-        false
     }
 
     fn observe(&mut self, config: Config, _: Scope) -> Result<Verdict<Readings>> {
@@ -87,10 +80,6 @@ impl Log for Tape<'_> {
     fn has_time(&self) -> bool {
         self.milliseconds_left > 0.0
     }
-
-    fn is_warm(&self) -> bool {
-        true
-    }
 }
 
 impl Replay<'_> {
@@ -108,9 +97,9 @@ impl Replay<'_> {
             tried: Vec::new(),
             milliseconds_left: self.time_limit.map_or(f64::INFINITY, |limit| limit.as_secs_f64() * 1e3),
         };
-        let budget = Budget { samples: Some(1), ..self.budget };
+        let (sampler, budget) = (Sampler::new(&recording.space, &self.judged.goal, Some(1)), self.budget);
         search::run(
-            (&recording.space, &self.judged.goal),
+            sampler,
             self.setup.start.as_slice(),
             &mut *strategy,
             &mut player,

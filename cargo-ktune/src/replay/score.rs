@@ -48,7 +48,7 @@ impl Recording {
         let mut player = Player { recording: self, lookahead: 1 };
         let observed = player.observe(config, Scope::All)?.unwrap_or_default();
         match player.sample(config)? {
-            Ok(time) => Ok(Ok((time, goal.derive((&self.space, config), time, &observed, &mut player)?))),
+            Ok(time) => Ok(Ok((time, goal.derive((&self.space, config), time, &observed, &mut |_, _| Ok(f64::NAN))?))),
             Err(fault) => Ok(Err(fault)),
         }
     }

@@ -1,19 +1,22 @@
 //! Searches one space: asks a strategy, runs the trials, and tells it the results.
 
 mod model;
+mod pool;
 mod request;
 mod sampling;
 pub mod strategy;
 #[cfg(test)]
 mod tests;
 
+pub use pool::{MOST_LOSSES, on_lanes};
+pub use sampling::Sampler;
+
 use crate::error::Result;
 use crate::evaluate::{Evaluator, Measured, Verdict};
-use crate::goal::{Goal, Readings, Score, advances};
+use crate::goal::{Readings, Score, advances};
 use crate::interrupt;
 use crate::select::statistics::{least, median};
 use crate::space::{Config, Space};
-use sampling::Sampler;
 use std::collections::{HashMap, HashSet, VecDeque};
 use strategy::Strategy;
 
@@ -34,8 +37,6 @@ pub struct Budget {
     pub evaluations: Option<usize>,
     /// The most trials in a row that may bring no new best.
     pub patience: Option<usize>,
-    /// A fixed number of samples for every candidate.
-    pub samples: Option<usize>,
 }
 
 /// The search's view of the journal and the user.
@@ -46,13 +47,39 @@ pub trait Log {
     fn report(&mut self, trial: &Trial, planned: usize) -> Result;
     /// Whether the time limit allows another trial.
     fn has_time(&self) -> bool;
-    /// The least cost of earlier trials on this case.
-    fn cost_to_beat(&self) -> f64 {
-        f64::INFINITY
+}
+
+/// Where trials are made: on one evaluator, or on a pool of them.
+pub trait Trials {
+    /// How many are worth submitting ahead.
+    fn room(&self) -> usize;
+    fn submit(&mut self, config: Config);
+    /// The result of any that was submitted. `oldest` has waited longest.
+    fn next_result(&mut self, oldest: Config, sampler: &mut Sampler<'_>) -> Result<(Config, Verdict<Measured>)>;
+    fn closure_value(&mut self, closure: usize, values: Vec<(String, f64)>) -> Result<f64>;
+    /// Drops the rest.
+    fn end(&mut self);
+}
+
+impl<E: Evaluator> Trials for E {
+    fn room(&self) -> usize {
+        self.lookahead()
     }
-    /// Whether the device has just been at work.
-    fn is_warm(&self) -> bool {
-        false
+
+    fn submit(&mut self, config: Config) {
+        self.announce(config);
+    }
+
+    fn next_result(&mut self, oldest: Config, sampler: &mut Sampler<'_>) -> Result<(Config, Verdict<Measured>)> {
+        Ok((oldest, sampler.try_out(self, oldest)?))
+    }
+
+    fn closure_value(&mut self, closure: usize, values: Vec<(String, f64)>) -> Result<f64> {
+        self.derive(closure, values)
+    }
+
+    fn end(&mut self) {
+        self.settle();
     }
 }
 
@@ -68,14 +95,14 @@ impl Budget {
 
 /// Tries `first`, then what the strategy proposes. A repeated or invalid proposal costs nothing.
 pub fn run(
-    (space, goal): (&Space, &Goal),
+    mut sampler: Sampler<'_>,
     first: &[Config],
     strategy: &mut dyn Strategy,
-    evaluator: &mut dyn Evaluator,
+    trials: &mut dyn Trials,
     budget: Budget,
     log: &mut dyn Log,
 ) -> Result<Results> {
-    let mut sampler = Sampler { space, goal, fixed: budget.samples, best: log.cost_to_beat(), is_warm: log.is_warm() };
+    let Sampler { space, goal, .. } = sampler;
     let (mut results, mut front) = (Results::new(), Vec::<Vec<f64>>::new());
     let (mut proposed, mut first, mut fruitless) = (HashSet::new(), VecDeque::from(first.to_vec()), 0);
     let mut pending: VecDeque<(Config, Option<Verdict<Measured>>)> = VecDeque::new();
@@ -84,7 +111,7 @@ pub fn run(
         interrupt::check()?;
         loop {
             let room = budget.evaluations.map_or(usize::MAX, |most| most - proposed.len());
-            let wanted = room.min(evaluator.lookahead() - pending.len());
+            let wanted = room.min(trials.room() - pending.len());
             // What the journal holds is told before anything is asked, so that no proposal is made in ignorance.
             let batch = match first.len().min(wanted) {
                 0 if wanted == 0 || pending.front().is_some_and(|(_, recalled)| recalled.is_some()) => break,
@@ -99,18 +126,19 @@ pub fn run(
             {
                 let recalled = log.recall(config);
                 if recalled.is_none() {
-                    evaluator.announce(config);
+                    trials.submit(config);
                 }
                 pending.push_back((config, recalled));
             }
         }
-        let Some((config, recalled)) = pending.pop_front() else { break };
+        let Some((oldest, recalled)) = pending.front_mut() else { break };
         let is_cached = recalled.is_some();
-        let verdict = recalled.map_or_else(|| sampler.try_out(evaluator, config), Ok)?;
+        let (config, verdict) = recalled.take().map_or_else(|| trials.next_result(*oldest, &mut sampler), |verdict| Ok((*oldest, verdict)))?;
+        pending.retain(|(other, _)| *other != config);
         let (readings, score) = match &verdict {
             Ok(Measured { samples, observed }) => {
                 let (at, time) = ((space, config), median(samples));
-                let readings = goal.derive(at, time, observed, evaluator)?;
+                let readings = goal.derive(at, time, observed, &mut |closure, values| trials.closure_value(closure, values))?;
                 let ranked = |score| if goal.is_for_time() { Score { cost: least(samples), ..score } } else { score };
                 let score = goal.judge(at, time, &readings).map(ranked);
                 (readings, score)
@@ -127,6 +155,6 @@ pub fn run(
         strategy.tell(config, trial.score.as_ref().ok());
         results.insert(config, trial.score.and_then(|score| score.verdict()));
     }
-    evaluator.settle();
+    trials.end();
     Ok(results)
 }

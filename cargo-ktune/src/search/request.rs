@@ -42,7 +42,7 @@ impl SearchArgs {
     pub fn budget(&self, space: &Space) -> Budget {
         let share = self.max_fraction.map(|fraction| (fraction * space.count() as f64).ceil().max(1.0) as usize);
         let evaluations = self.max_evals.map(usize::from).into_iter().chain(share).min();
-        Budget { evaluations, patience: self.patience.map(usize::from), samples: None }
+        Budget { evaluations, patience: self.patience.map(usize::from) }
     }
 
     /// Parameters that `--start` leaves out are as in the baseline.

@@ -8,6 +8,8 @@ use crate::space::{Config, Space};
 use std::time::{Duration, Instant};
 
 const MOST_SAMPLES: usize = 5;
+/// A search need not measure one candidate for longer: the finals tell the best apart.
+const ENOUGH_MS: f64 = 100.0;
 /// A candidate that costs this many times the best so far has lost.
 const LOST: f64 = 1.3;
 /// On a CPU, one sample of the best candidate can be this slow by chance.
@@ -17,6 +19,7 @@ const WARM_UP: Duration = Duration::from_millis(250);
 /// Observers that took this long may have left it idle.
 const COOLING: Duration = Duration::from_millis(100);
 
+#[derive(Clone)]
 pub struct Sampler<'a> {
     pub space: &'a Space,
     pub goal: &'a Goal,
@@ -25,7 +28,12 @@ pub struct Sampler<'a> {
     pub is_warm: bool,
 }
 
-impl Sampler<'_> {
+impl<'a> Sampler<'a> {
+    /// For a device that is warm, with nothing to beat yet.
+    pub fn new(space: &'a Space, goal: &'a Goal, fixed: Option<usize>) -> Self {
+        Self { space, goal, fixed, best: f64::INFINITY, is_warm: true }
+    }
+
     /// Returns whether `cost` is the best so far.
     pub fn note(&mut self, cost: f64) -> bool {
         let is_best = cost < self.best;
@@ -39,7 +47,7 @@ impl Sampler<'_> {
             return Ok(Err(fault));
         }
         let (started, mut warming_ms, mut samples, mut cost) = (Instant::now(), 0.0, Vec::new(), 0.0);
-        while self.wants_more(samples.len(), cost, evaluator.is_shared()) {
+        while self.wants_more(&samples, cost, evaluator.is_shared()) {
             match evaluator.sample(config)? {
                 Ok(sample) if self.is_warm => {
                     samples.push(sample);
@@ -52,7 +60,9 @@ impl Sampler<'_> {
                 Err(fault) => return Ok(Err(fault)),
             }
         }
+        // What the baseline does to the inputs is right by definition.
         if cost <= LOST * self.best
+            && config != self.space.baseline()
             && let Err(fault) = evaluator.check(config, Depth::Everything)?
         {
             return Ok(Err(fault));
@@ -71,14 +81,16 @@ impl Sampler<'_> {
         if self.goal.has_front() || !self.goal.decisive().is_empty() {
             return Ok(0.0);
         }
-        let readings = self.goal.derive((self.space, config), time, &Readings::new(), evaluator)?;
+        let readings = self.goal.derive((self.space, config), time, &Readings::new(), &mut |closure, values| evaluator.derive(closure, values))?;
         Ok(self.goal.judge((self.space, config), time, &readings).map_or(0.0, |score| score.cost))
     }
 
-    fn wants_more(&self, taken: usize, cost: f64, is_shared: bool) -> bool {
+    fn wants_more(&self, samples: &[f64], cost: f64, is_shared: bool) -> bool {
+        let taken = samples.len();
         match (self.fixed, taken) {
             (Some(fixed), _) => taken < fixed,
             (None, 0) => true,
+            (None, _) if samples.iter().sum::<f64>() >= ENOUGH_MS => false,
             (None, 1) if is_shared => cost <= LOST_AT_FIRST_SIGHT_ON_A_CPU * self.best,
             (None, _) => taken < MOST_SAMPLES && cost <= LOST * self.best,
         }

@@ -1,6 +1,7 @@
 use super::strategy::{Entry, Hint, Options, Setup, names};
 use super::*;
 use crate::evaluate::simulated::Simulated;
+use crate::goal::Goal;
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -38,13 +39,19 @@ fn setup(name: &str, space: &Arc<Space>, budget: Option<usize>, seed: u64) -> Se
     Setup { budget, ..Setup::new(space, &Options::new(name, &[]).unwrap(), seed) }
 }
 
-fn search(setup: Setup, device: &mut Simulated, budget: Budget, log: &mut Memory) -> Results {
-    let (space, budget) = (setup.space.clone(), Budget { evaluations: setup.budget, ..budget });
-    let first = [setup.start.unwrap_or(space.baseline())];
-    run((&space, &Goal::default()), &first, &mut *setup.begin().unwrap(), device, budget, log).unwrap()
+#[derive(Clone, Copy, Default)]
+struct Effort {
+    samples: Option<usize>,
+    patience: Option<usize>,
 }
 
-fn in_order(device: &mut Simulated, budget: Budget, log: &mut Memory) -> Results {
+fn search(setup: Setup, device: &mut Simulated, effort: Effort, log: &mut Memory) -> Results {
+    let (space, goal, budget) = (setup.space.clone(), Goal::default(), Budget { evaluations: setup.budget, patience: effort.patience });
+    let first = [setup.start.unwrap_or(space.baseline())];
+    run(Sampler { is_warm: false, ..Sampler::new(&space, &goal, effort.samples) }, &first, &mut *setup.begin().unwrap(), device, budget, log).unwrap()
+}
+
+fn in_order(device: &mut Simulated, budget: Effort, log: &mut Memory) -> Results {
     search(setup("brute_force", &of_shape(&[device.times.len() as i64], &[]), None, 0), device, budget, log)
 }
 
@@ -53,7 +60,7 @@ fn path(setup: Setup, times: &[f64]) -> Vec<Config> {
     let (mut device, mut log) = (Simulated::new(times, 0), Memory::default());
     device.jitter = 0.0;
     device.wrong = (0..times.len() as u64).filter(|&config| times[config as usize] == 0.0).collect();
-    search(setup, &mut device, Budget { samples: Some(1), ..Budget::default() }, &mut log);
+    search(setup, &mut device, Effort { samples: Some(1), ..Effort::default() }, &mut log);
     log.reported.into_iter().map(|(config, _)| config).collect()
 }
 
@@ -197,7 +204,7 @@ fn auto_proposes_as_many_as_can_be_prepared_at_once() {
 fn patience_ends_a_search_that_gains_nothing() {
     let (mut device, budget) = (
         Simulated::new(&[9.0, 5.0, 7.0, 3.0, 7.0, 7.0, 7.0, 1.0], 0),
-        Budget { patience: Some(2), ..Budget::default() },
+        Effort { patience: Some(2), ..Effort::default() },
     );
     assert_eq!(in_order(&mut device, budget, &mut Memory::default()).len(), 6);
 }
@@ -205,14 +212,14 @@ fn patience_ends_a_search_that_gains_nothing() {
 #[test]
 fn a_clear_loser_gets_one_sample_and_a_contender_several() {
     let mut log = Memory::default();
-    in_order(&mut Simulated::new(&[1.0, 5.0, 1.1, 0.5, 1.0], 0), Budget::default(), &mut log);
+    in_order(&mut Simulated::new(&[1.0, 5.0, 1.1, 0.5, 1.0], 0), Effort::default(), &mut log);
     assert_eq!([0, 1, 2, 3, 4].map(|config| log.known[&config].as_ref().unwrap().samples.len()), [5, 1, 5, 5, 1]);
 }
 
 #[test]
 fn the_number_of_samples_can_be_fixed() {
     let mut log = Memory::default();
-    in_order(&mut Simulated::new(&[1.0, 5.0], 0), Budget { samples: Some(7), ..Budget::default() }, &mut log);
+    in_order(&mut Simulated::new(&[1.0, 5.0], 0), Effort { samples: Some(7), ..Effort::default() }, &mut log);
     assert!(log.known.values().all(|samples| samples.as_ref().unwrap().samples.len() == 7));
 }
 
@@ -220,7 +227,7 @@ fn the_number_of_samples_can_be_fixed() {
 fn a_slow_start_is_over_before_the_first_sample_counts() {
     let mut device = Simulated::new(&[1.0, 1.0], 0);
     device.cold_ms = 200.0;
-    let results = in_order(&mut device, Budget::default(), &mut Memory::default());
+    let results = in_order(&mut device, Effort::default(), &mut Memory::default());
     assert!(results.values().all(|time| *time.as_ref().unwrap() < 1.05), "{results:?}");
 }
 
@@ -229,9 +236,9 @@ fn a_search_that_is_run_again_takes_the_same_path_and_measures_nothing() {
     let space = of_shape(&[10, 10, 10], &[]);
     for name in built_in().filter(|name| !Entry::named(name).unwrap().builds_on_history) {
         let (mut log, times) = (Memory::default(), bowl(&space, &[2, 7, 4]));
-        search(setup(name, &space, Some(40), 7), &mut Simulated::new(&times, 0), Budget::default(), &mut log);
+        search(setup(name, &space, Some(40), 7), &mut Simulated::new(&times, 0), Effort::default(), &mut log);
         let (first, mut device) = (std::mem::take(&mut log.reported), Simulated::new(&times, 1));
-        search(setup(name, &space, Some(40), 7), &mut device, Budget::default(), &mut log);
+        search(setup(name, &space, Some(40), 7), &mut device, Effort::default(), &mut log);
         assert_eq!(log.reported, first.iter().map(|&(config, _)| (config, true)).collect::<Vec<_>>(), "{name}");
         assert!(device.checked.is_empty() && device.sampled.is_empty());
     }
@@ -240,6 +247,6 @@ fn a_search_that_is_run_again_takes_the_same_path_and_measures_nothing() {
 #[test]
 fn a_search_with_no_time_left_still_measures_the_baseline() {
     let mut log = Memory { is_out_of_time: true, ..Memory::default() };
-    let results = in_order(&mut Simulated::new(&[1.0; 9], 0), Budget::default(), &mut log);
+    let results = in_order(&mut Simulated::new(&[1.0; 9], 0), Effort::default(), &mut log);
     assert_eq!(Vec::from_iter(results.into_keys()), [0]);
 }

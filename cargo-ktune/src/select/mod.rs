@@ -15,12 +15,17 @@ use std::collections::BTreeMap;
 
 /// Rounds in each stage of the heat. A quiet device needs only the first.
 const HEAT: [usize; 5] = [4, 4, 8, 16, 32];
-/// Once a heat has measured for this long, the slower half leaves after each stage.
-const MOST_HEAT_MS: f64 = 2000.0;
+/// A heat is worth this share of its search's time, within these limits.
+const HEAT_SHARE: f64 = 0.05;
+const HEAT_MS: (f64, f64) = (400.0, 2000.0);
 /// A finalist stays in the heat while its best sample is below this share of the leader's median.
 const STILL_A_RIVAL: f64 = 0.99;
 /// The fewest rounds that can reach `SIGNIFICANT`.
 const FIRST_ROUNDS: usize = 10;
+/// Where a slow candidate makes those dear, these many settle a gap so wide that no noise explains it.
+const ROUT_ROUNDS: usize = 2;
+const ROUT_GAP: f64 = 4.0;
+const ROUT_MS: f64 = 20.0;
 const MOST_ROUNDS: usize = 640;
 /// Once an undecided duel has measured for this long, the holder stays.
 const MOST_DUEL_MS: f64 = 20_000.0;
@@ -73,6 +78,10 @@ pub struct Field {
     pub margin: f64,
     /// Whether other programs can disturb a sample.
     pub is_shared: bool,
+    /// How long the search took.
+    pub searched_ms: f64,
+    /// What it found each entrant's time to be, in milliseconds, as far as that is its cost.
+    pub times: BTreeMap<Config, f64>,
 }
 
 #[derive(Debug)]
@@ -103,20 +112,33 @@ pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> 
             .copied()
             .filter(|&config| Some(config) != holder && field.finalists.contains(&config))
             .collect();
-        let challenger = heat(arena, challengers, &mut entrants, field.is_shared)?;
+        let challenger = heat(arena, challengers, &mut entrants, field)?;
         let Some(favourite) = holder.or(challenger) else { return Ok(None) };
 
         let baseline = Some(field.baseline).filter(|baseline| entrants.contains(baseline));
         let mut samples: Samples =
             [holder, challenger, baseline].into_iter().flatten().map(|config| (config, Series::default())).collect();
         let mut running: Vec<_> = samples.keys().copied().collect();
-        let (mut count, before) = (FIRST_ROUNDS, entrants.len());
+        let (mut count, before, mut rivals) = (FIRST_ROUNDS, entrants.len(), holder.zip(challenger));
+        let mut favourite = favourite;
+        if running.iter().any(|slow| running.iter().any(|fast| field.promises_a_rout(*fast, *slow))) {
+            measure(arena, &running, ROUT_ROUNDS, &mut samples, &mut entrants)?;
+            let is_routed = |slow: &Config| samples.values().any(|fast| routs(fast, &samples[slow]));
+            running.retain(|config| !is_routed(config));
+            if let Some((holder, challenger)) = rivals.take_if(|(holder, challenger)| is_routed(holder) || is_routed(challenger)) {
+                favourite = if is_routed(&challenger) { holder } else { challenger };
+            }
+            running.extend((!running.contains(&favourite)).then_some(favourite));
+            count -= ROUT_ROUNDS;
+        }
         let winner = loop {
-            measure(arena, &running, count, &mut samples, &mut entrants)?;
+            if entrants.len() == before {
+                measure(arena, &running, count, &mut samples, &mut entrants)?;
+            }
             if entrants.len() < before {
                 break None;
             }
-            let Some((holder, challenger)) = holder.zip(challenger) else { break Some(favourite) };
+            let Some((holder, challenger)) = rivals else { break Some(favourite) };
             match challenger_wins(&samples[&holder], &samples[&challenger], field) {
                 Some(wins) => break Some(if wins { challenger } else { holder }),
                 None => (running, count) = (vec![holder, challenger], samples[&holder].costs.len()),
@@ -136,8 +158,10 @@ fn heat(
     arena: &mut dyn Arena,
     mut running: Vec<Config>,
     entrants: &mut Vec<Config>,
-    is_shared: bool,
+    field: &Field,
 ) -> Result<Option<Config>> {
+    // After this, the slower half leaves at each stage.
+    let most_ms = (HEAT_SHARE * field.searched_ms).clamp(HEAT_MS.0, HEAT_MS.1);
     let (mut samples, mut beaten) = (Samples::new(), Vec::new());
     for count in HEAT {
         if running.len() > 1 {
@@ -148,9 +172,9 @@ fn heat(
                     .total_cmp(&floor(&samples[b]))
                     .then(least(&samples[a].times).total_cmp(&least(&samples[b].times)))
             });
-            let is_spent = samples.values().map(|series| series.spent_ms).sum::<f64>() > MOST_HEAT_MS;
+            let is_spent = samples.values().map(|series| series.spent_ms).sum::<f64>() > most_ms;
             let room = if is_spent { running.len().div_ceil(2) } else { running.len() };
-            let reach = if is_shared && !is_spent { PLAIN_GAP } else { STILL_A_RIVAL };
+            let reach = if field.is_shared && !is_spent { PLAIN_GAP } else { STILL_A_RIVAL };
             let bar = running.first().map_or(0.0, |leader| reach * median(&samples[leader].costs));
             let mut left = Vec::new();
             for (place, config) in std::mem::take(&mut running).into_iter().enumerate() {
@@ -183,6 +207,16 @@ fn measure(
         }
     }
     Ok(())
+}
+
+impl Field {
+    fn promises_a_rout(&self, fast: Config, slow: Config) -> bool {
+        self.times.get(&fast).zip(self.times.get(&slow)).is_some_and(|(fast, slow)| *slow > ROUT_MS.max(ROUT_GAP * fast))
+    }
+}
+
+fn routs(fast: &Series, slow: &Series) -> bool {
+    ROUT_GAP * quantile(&fast.costs, 1.0) < least(&slow.costs)
 }
 
 fn floor(series: &Series) -> f64 {

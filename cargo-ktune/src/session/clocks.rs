@@ -2,7 +2,7 @@
 
 use super::{Job, Session};
 use crate::error::{Exit, Result};
-use crate::evaluate::{Evaluator, Scope, default_failed, lock_device};
+use crate::evaluate::{Evaluator, Scope, default_failed, lock_seats};
 use crate::settings::near_most_efficient;
 use ktune_syntax::param::Setting;
 use serde_json::{Value, json};
@@ -44,7 +44,7 @@ impl<'a> Session<'a> {
         let (count, mut sweep) = (listed.len().min(SWEPT_CLOCKS), Vec::new());
         shell.status("Sweeping", format_args!("{count} clocks with the default of {}", problem.label()));
         {
-            let (_device, mut evaluator) = (lock_device(&job.device, shell)?, self.evaluator(job, problem));
+            let (_device, mut evaluator) = (lock_seats(&job.seats, shell)?, self.evaluator(job, problem));
             for (clock, config) in (0..count).map(|step| listed[step * (listed.len() - 1) / (count - 1)]) {
                 let readings = evaluator.observe(config, Scope::Noisy)?.map_err(|fault| default_failed(&fault))?;
                 // A card at its power limit runs slower than it was asked to.

@@ -2,6 +2,7 @@
 
 mod basis;
 mod clocks;
+mod crews;
 mod family;
 mod finals;
 mod fronts;
@@ -25,7 +26,7 @@ pub use verify::verify_site;
 use crate::build::{Plan, PlannedSite, Workload};
 use crate::cli::{RunArgs, TuneArgs};
 use crate::error::Result;
-use crate::evaluate::{Crew, Evaluator, Posting};
+use crate::evaluate::{Posting, Seat};
 use crate::goal::Goal;
 use crate::space::Values;
 use crate::ui::{Shell, assignments};
@@ -37,6 +38,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Job<'a> {
     pub site: &'a PlannedSite,
     pub device: DeviceInfo,
+    /// Where there is one like it; never empty.
+    seats: Vec<Seat>,
     pub compiler: String,
     pub problems: Vec<Problem<'a>>,
 }
@@ -60,16 +63,15 @@ pub struct Problem<'a> {
     context: String,
 }
 
-/// The worker processes, kept for as long as work stays with one workload.
 pub struct Session<'a> {
     plan: &'a Plan,
     shell: &'a Shell,
     jobs: usize,
-    crew: Option<(&'a Workload, Crew)>,
-    /// The last one that the survey used, which saves starting it again.
-    surveyor: Option<survey::Surveyor<'a>>,
+    crews: crews::Crews<'a>,
+    /// The last ones that the survey used, which saves starting them again.
+    started: Option<crews::Started<'a>>,
     /// By a problem's context.
-    timings: BTreeMap<String, Option<Timing>>,
+    timings: BTreeMap<String, std::sync::Mutex<Option<Timing>>>,
     last_trial: Option<std::time::Instant>,
 }
 
@@ -82,32 +84,14 @@ impl<'a> Session<'a> {
         tuning: Option<&TuneArgs>,
         shell: &'a Shell,
     ) -> Result<(Self, Vec<Job<'a>>)> {
-        let (mut jobs, surveyor) = survey::run(plan, args, shell)?;
-        let cores = args.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        let (mut jobs, started) = survey::run(plan, args, shell)?;
         let mut session =
-            Self { plan, shell, jobs: cores, crew: None, surveyor, timings: BTreeMap::new(), last_trial: None };
+            Self { plan, shell, jobs: args.jobs(), crews: Default::default(), started, timings: BTreeMap::new(), last_trial: None };
         match tuning {
             Some(tuning) => session.prepare(&mut jobs, tuning)?,
             None => Self::prepare_checks(&mut jobs),
         }
         Ok((session, jobs))
-    }
-
-    fn evaluator<'s>(&'s mut self, job: &Job<'a>, problem: &'s Problem<'a>) -> impl Evaluator + 's {
-        let is_for_problem = |workload: &Workload| std::ptr::eq(workload, problem.workload);
-        self.crew.take_if(|(workload, _)| !is_for_problem(workload));
-        let (_, crew) = self.crew.get_or_insert_with(|| {
-            let jobs = if job.is_plain_rust() { 1 } else { self.jobs };
-            let mut crew =
-                Crew::new(problem.workload, &job.device, &job.compiler, jobs, &self.plan.work_folder, self.shell);
-            self.surveyor
-                .take()
-                .filter(|(workload, _)| is_for_problem(workload))
-                .into_iter()
-                .for_each(|(_, worker)| crew.adopt(worker));
-            (problem.workload, crew)
-        });
-        crew.shift(&problem.posting, self.timings.entry(problem.context.clone()).or_default(), self.shell)
     }
 }
 
@@ -116,6 +100,19 @@ impl Job<'_> {
     fn is_plain_rust(&self) -> bool {
         self.device.backend == "host"
             && self.problems.iter().all(|problem| problem.posting.space.kernels().next().is_none())
+    }
+
+    fn has_one_local_device(&self) -> bool {
+        matches!(&self.seats[..], [only] if only.is_local())
+    }
+
+    pub fn first_workload(&self) -> &Workload {
+        self.problems[0].workload
+    }
+
+    /// The commands of its compilers that are programs.
+    pub fn tools(&self) -> impl Iterator<Item = Vec<String>> {
+        self.problems[0].posting.space.kernels().filter_map(|unit| Some(unit.tool.as_ref()?.command.clone()))
     }
 
     pub fn param_names(&self) -> impl Iterator<Item = &str> {

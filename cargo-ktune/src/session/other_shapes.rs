@@ -40,7 +40,7 @@ impl<'a> Session<'a> {
         (args, tuning): (&RunArgs, Option<&TuneArgs>),
         mut visit: impl for<'b> FnMut(&mut Session<'b>, &Job<'b>, &[(usize, usize)]) -> Result,
     ) -> Result {
-        self.crew = None;
+        self.crews = Default::default();
         let args = RunArgs { sites: Vec::new(), selection: Selection::default(), ..args.clone() };
         for (turn, cases) in self.cases_at(like, keys)?.chunks(SHAPES_AT_ONCE).enumerate() {
             let workloads = vec![Workload { cases: Some(cases.into()), ..like.workload.clone() }];

@@ -7,7 +7,7 @@ use super::{Job, Session};
 use crate::build::cases::read_shapes;
 use crate::cli::PredictArgs;
 use crate::error::{Exit, Result};
-use crate::evaluate::lock_device;
+use crate::evaluate::lock_seats;
 use crate::select::Arena;
 use crate::space::Config;
 use crate::store::{DeviceResults, Table};
@@ -57,7 +57,7 @@ pub fn predict<'a>(
     results: &mut DeviceResults,
 ) -> Result {
     let (shell, family, problem) = (session.shell, &learned.family, &job.problems[learned.problems[0][0]]);
-    let (space, _device) = (&problem.posting.space, lock_device(&job.device, shell)?);
+    let (space, _device) = (&problem.posting.space, lock_seats(&job.seats, shell)?);
     let tuned: BTreeSet<_> = family.shapes.iter().map(|shape| &shape.key).collect();
     let keys: Vec<_> = shapes.iter().filter(|key| !tuned.contains(key)).map(Vec::as_slice).collect();
     if args.measure.is_some() {

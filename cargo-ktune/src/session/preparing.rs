@@ -3,7 +3,7 @@
 use super::{Job, Problem, Session};
 use crate::cli::{ObserveArgs, TuneArgs};
 use crate::error::{Exit, Result};
-use crate::evaluate::{Evaluator, Scope, default_failed, lock_device};
+use crate::evaluate::{Evaluator, Scope, default_failed, lock_seats};
 use crate::goal::{Goal, Readings};
 use crate::observe::{self, Asked, Observers};
 use crate::settings::{self, Settings};
@@ -51,6 +51,9 @@ impl<'a> Session<'a> {
                 needed.retain(|name| !gives(&names, name));
             }
             let asked = with_usual_sources(asked, &needed, &job.device);
+            if !job.has_one_local_device() && (asked.iter().any(Asked::needs_the_device) || settings::first_among(&job.problems[0].posting.space).is_some()) {
+                return Err(Exit::Usage.error("sensors, `ncu` and device settings serve one device of this machine").help("run on each such device in turn, or use `--shard`"));
+            }
             let observers = match opened.entry((asked.clone(), wishes.has_own_observers, job.device_label())) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
@@ -104,7 +107,7 @@ impl<'a> Session<'a> {
 
     fn settings(&self, job: &Job<'a>, args: &ObserveArgs) -> Result<Settings> {
         let space = &job.problems[0].posting.space;
-        let Some(name) = settings::first_among(space) else { return Ok(Settings::default()) };
+        let Some(name) = settings::first_among(space).filter(|_| job.has_one_local_device()) else { return Ok(Settings::default()) };
         if !args.allow_device_settings {
             let error =
                 Exit::Usage.error(format!("the parameter `{name}` changes the device for every program that uses it"));
@@ -113,7 +116,7 @@ impl<'a> Session<'a> {
         let asked = args.observe.iter().chain(&job.problems[0].wishes.observers);
         let chip = asked.filter_map(|asked| asked.strip_prefix("hwmon:")?.split('/').next()).next();
         let (settings, _device) =
-            (Settings::find(space, &job.device, chip.unwrap_or_default())?, lock_device(&job.device, self.shell)?);
+            (Settings::find(space, &job.device, chip.unwrap_or_default())?, lock_seats(&job.seats, self.shell)?);
         settings.rehearse(space).map(|()| settings)
     }
 
@@ -137,7 +140,7 @@ impl<'a> Session<'a> {
         {
             return Err(Exit::Device.error("cannot observe with `compiler`: plain Rust has no kernel"));
         }
-        let (_device, baseline) = (lock_device(&job.device, self.shell)?, problem.posting.space.baseline());
+        let (_device, baseline) = (lock_seats(&job.seats, self.shell)?, problem.posting.space.baseline());
         self.shell.status("Observing", format_args!("the default of {}", problem.label()));
         let mut evaluator = self.evaluator(job, problem);
         let mut read =

@@ -63,7 +63,7 @@ impl Ranking<'_> {
 
         let size = (MOST_PAIRS_IN_A_CHUNK / self.candidates.len().max(1)).clamp(1, MOST_SHAPES_IN_A_CHUNK);
         let (chunks, scorer) = (Vec::from_iter(self.keys.chunks(size)), model.scorer(family, self.candidates));
-        let (worker, resumed) = (Mutex::new(Worker::new(problem.workload, shell)), AtomicUsize::new(0));
+        let (worker, resumed) = (Mutex::new(job.seats[0].worker(problem.workload, shell)), AtomicUsize::new(0));
         let progress = Progress::start(shell, "Scoring", chunks.len(), None);
         let ranked = parallel::map(chunks.len(), session.jobs.try_into().ok(), |turn| {
             let (keys, path) = (chunks[turn], folder.join(format!("chunk-{turn}.json")));

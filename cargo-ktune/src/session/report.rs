@@ -163,6 +163,7 @@ impl SiteReport {
             winners: entries.iter().map(to_store).collect(),
             selectors: learned.iter().map(|learned| learned.selector.clone()).collect(),
             tables: Vec::new(),
+            shard: None,
         };
         basis.carry_over(job, &mut fresh, |defines, values| {
             let config = job.problems[0].posting.space.find(values);
@@ -281,7 +282,7 @@ impl SiteReport {
             ]);
             rows.push(row);
         }
-        if !shell.quiet {
+        if !shell.quiet && !rows.is_empty() {
             shell.table(
                 &format!("{} on {}", self.site, self.device),
                 &["case", "winner", "time", "default", "speed-up", "tried", "failed", "remarks"],

@@ -4,8 +4,9 @@ use super::hints;
 use super::trials::TrialLog;
 use super::tune::{Orders, Tuning};
 use crate::error::{Exit, Result};
+use crate::evaluate::is_shared;
 use crate::search::strategy::{self, Strategy};
-use crate::search::{self, Budget};
+use crate::search::{self, Budget, Sampler};
 use crate::space::Config;
 use crate::ui::{Progress, count};
 use serde_json::json;
@@ -17,8 +18,7 @@ const STAYS_WARM: Duration = Duration::from_millis(500);
 impl Tuning<'_, '_> {
     /// What the command line allows for one case.
     pub(super) fn budget(&self, index: usize) -> Budget {
-        let args = self.orders.args;
-        Budget { samples: args.samples.map(usize::from), ..args.search.budget(&self.job.problems[index].posting.space) }
+        self.orders.args.search.budget(&self.job.problems[index].posting.space)
     }
 
     /// `evaluations` replaces the command line's. `incumbent` is tried early.
@@ -29,12 +29,12 @@ impl Tuning<'_, '_> {
         incumbent: Option<Config>,
         deadline: Option<Instant>,
     ) -> Result {
-        let (job, Orders { args, options, hints }) = (self.job, self.orders);
+        let (job, Orders { args, options, hints, .. }) = (self.job, self.orders);
         let (space, mut budget) = (&job.problems[index].posting.space, self.budget(index));
         let mut setup = args.search.setup(space, options, hints, self.session.shell)?.0;
         (setup.budget, budget.evaluations) = (evaluations.or(setup.budget), evaluations.or(budget.evaluations));
         setup.hints.extend(hints::gather(job, index, &self.results, &self.contexts, &self.journal, self.all_stored));
-        setup.parallel = if job.is_plain_rust() { 1 } else { self.session.jobs };
+        setup.parallel = if job.is_plain_rust() { 1 } else { self.session.jobs }.max(job.seats.len());
         let mut first: Vec<_> = [space.baseline()].into_iter().chain(setup.start).chain(incumbent).collect();
         if options.entry.builds_on_history {
             first.extend(self.journal.history(&self.contexts[index]).filter_map(|(values, _)| space.find(&values)));
@@ -68,7 +68,7 @@ impl Tuning<'_, '_> {
         if known.is_empty() {
             self.introduce(index, "the likeliest of ")?;
         }
-        let budget = Budget { evaluations: Some(new.len()), patience: None, ..self.budget(index) };
+        let budget = Budget { evaluations: Some(new.len()), patience: None };
         self.run(index, &new, &mut *strategy::none(), budget, deadline)
     }
 
@@ -111,17 +111,14 @@ impl Tuning<'_, '_> {
             progress: Progress::start(shell, "Searching", budget.planned(space, strategy), deadline),
             deadline,
             best: timed.min_by(|a, b| a.0.total_cmp(&b.0)),
-            is_warm: self.session.last_trial.is_some_and(|then| then.elapsed() < STAYS_WARM),
             cached: 0,
         };
-        let searched = search::run(
-            (space, &problem.goal),
-            first,
-            strategy,
-            &mut self.session.evaluator(job, problem),
-            budget,
-            &mut log,
-        );
+        // A CPU has just been compiling.
+        let is_warm = is_shared(&job.device) && !job.is_plain_rust() || self.session.last_trial.is_some_and(|then| then.elapsed() < STAYS_WARM);
+        let sampler = Sampler { best: log.cost_to_beat(), is_warm, ..Sampler::new(space, &problem.goal, self.orders.args.samples.map(usize::from)) };
+        let started = Instant::now();
+        let searched = self.session.on_all_devices((job, problem), &sampler.clone(), |trials| search::run(sampler, first, strategy, trials, budget, &mut log));
+        self.searched[index] += started.elapsed();
         if log.cached > 0 && self.results[index].is_empty() {
             shell.status("Reused", format_args!("{} from the journal", count(log.cached, "trial")));
         }

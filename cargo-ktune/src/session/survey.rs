@@ -1,12 +1,13 @@
 //! Runs each workload once with the defaults, to learn which sites it reaches and with what.
 
+use super::crews::Started;
 use super::{Job, Problem};
 use crate::build::{Plan, PlannedSite, Workload};
 use crate::cli::RunArgs;
 use crate::digest;
 use crate::error::{Error, Exit, Result};
 use crate::evaluate::{
-    Case, Limits, Posting, Status, Stop, Worker, choose_device, consultant, default_failed, fault_of, unexpected,
+    Case, Limits, MOST_DEVICE_WORKERS, Posting, Seat, Seating, Status, Stop, Worker, consultant, default_failed, fault_of, is_shared, unexpected,
 };
 use crate::space::{Space, Values};
 use crate::store;
@@ -14,6 +15,7 @@ use crate::ui::{Shell, assignments, did_you_mean};
 use ktune::__private::tuning::{DeviceInfo, FailureKind, Reply, Request, Target};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// A derived time limit is this many times what the default took.
@@ -31,8 +33,8 @@ struct Survey<'a, 'b> {
     names: BTreeSet<String>,
     /// The sites with a family that the device cannot run.
     excused: BTreeSet<String>,
-    /// By backend: the device to use, or why its workloads cannot run.
-    devices: BTreeMap<String, Result<DeviceInfo, Skipped>>,
+    /// By backend: the groups of identical devices to use, or why its workloads cannot run.
+    devices: BTreeMap<String, Result<Vec<Vec<Seat>>, Skipped>>,
 }
 
 enum Skipped {
@@ -45,15 +47,13 @@ enum Skipped {
 struct Visit<'a> {
     workload: &'a Workload,
     worker: Worker,
+    seats: Vec<Seat>,
     device: DeviceInfo,
     compiler: String,
 }
 
-/// A worker that is still running, and its workload.
-pub type Surveyor<'a> = (&'a Workload, Worker);
-
-/// The jobs, and the first worker that they need.
-pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job<'a>>, Option<Surveyor<'a>>)> {
+/// The jobs, and the first workers that they need.
+pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job<'a>>, Option<Started<'a>>)> {
     if let Some(unknown) = args.sites.iter().find(|name| !plan.sites.iter().any(|site| site.name == **name)) {
         let commands = <crate::cli::Cli as clap::CommandFactory>::command();
         let choices = did_you_mean(
@@ -79,24 +79,44 @@ pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job
     let (mut kept, mut set_aside) = (None, None);
     // Backwards, so that the worker that is left running is the one that tuning starts with.
     for workload in plan.workloads.iter().rev() {
-        let (found_before, mut worker) = (survey.problem_count(), Worker::new(workload, shell));
-        let within = |error: Error| error.within(workload.label());
-        let (backend, cases) = worker.hello().map_err(within)?;
-        let Some((device, compiler)) = survey.open(&backend, &mut worker)? else { continue };
-        let mut visit = Visit { workload, worker, device, compiler };
-        match survey.walk(&mut visit, &cases) {
-            Ok(()) if survey.problem_count() > found_before => kept = Some((workload, visit.worker)),
-            Ok(()) => {}
-            // A broken workload need not stop the tuning of sites that were asked for by name.
-            Err(error)
-                if !args.sites.is_empty() && error.exit == Exit::Tuning && survey.problem_count() == found_before =>
-            {
-                set_aside = Some(within(error));
+        let (mut running, within) = (vec![Worker::new(workload, shell)], |error: Error| error.within(workload.label()));
+        let (backend, cases) = running[0].hello().map_err(within)?;
+        for seats in survey.seats(&backend, workload, &mut running)?.into_iter().rev() {
+            let own = running.iter().position(|worker| worker.launcher() == seats[0].launcher);
+            let mut worker = own.map_or_else(|| seats[0].worker(workload, shell), |place| running.swap_remove(place));
+            let (found_before, device) = (survey.problem_count(), seats[0].device.clone());
+            let Some(compiler) = survey.open(&mut worker, &device)? else { continue };
+            let helpers = start_helpers(plan, args, (workload, &cases), &seats, shell);
+            let mut visit = Visit { workload, worker, seats, device, compiler };
+            let walked = survey.walk(&mut visit, &cases);
+            match walked {
+                Ok(()) if survey.problem_count() > found_before => {
+                    let helpers = helpers.into_iter().filter_map(|helper| helper.join().ok()?);
+                    kept = Some((workload, visit.seats.swap_remove(0), [visit.worker].into_iter().chain(helpers).collect()));
+                }
+                Ok(()) => helpers.into_iter().for_each(|helper| drop(helper.join())),
+                // A broken workload need not stop the tuning of sites that were asked for by name.
+                Err(error) if !args.sites.is_empty() && error.exit == Exit::Tuning && survey.problem_count() == found_before => {
+                    set_aside = Some(within(error));
+                }
+                Err(error) => return Err(within(error)),
             }
-            Err(error) => return Err(within(error)),
         }
     }
     survey.finish(set_aside).map(|jobs| (jobs, kept))
+}
+
+/// A CPU's OpenCL takes a second over a process's first kernel, so the other workers that tuning starts with get that
+/// behind them during the survey.
+fn start_helpers(plan: &Plan, args: &RunArgs, (workload, cases): (&Workload, &[Case]), seats: &[Seat], shell: &Shell) -> Vec<JoinHandle<Option<Worker>>> {
+    let is_first = std::ptr::eq(workload, &plan.workloads[0]) && args.sites.is_empty();
+    let seat = Some(&seats[0]).filter(|seat| is_first && seats.len() == 1 && seat.is_local() && is_shared(&seat.device) && seat.device.backend == "opencl");
+    let Some((seat, case)) = seat.zip(cases.iter().position(|case| args.selection.may_take(&case.values))) else { return Vec::new() };
+    let start = |_| {
+        let (mut worker, device) = (seat.worker(workload, shell), seat.device.clone());
+        std::thread::spawn(move || worker.go_to(&device, Stop { case: case as u32, ordinal: 0 }).ok().map(|()| worker))
+    };
+    (1..args.jobs().min(MOST_DEVICE_WORKERS)).map(start).collect()
 }
 
 impl<'a> Survey<'a, '_> {
@@ -104,21 +124,35 @@ impl<'a> Survey<'a, '_> {
         self.jobs.iter().map(|job| job.problems.len()).sum()
     }
 
-    /// The backend's device and compiler, unless its workloads are to be skipped.
-    fn open(&mut self, backend: &str, worker: &mut Worker) -> Result<Option<(DeviceInfo, String)>> {
-        let filter = self.args.device.as_ref();
-        let chosen = self.devices.remove(backend).unwrap_or_else(|| {
-            if filter.is_some_and(|filter| !filter.admits_backend(backend)) {
-                return Err(Skipped::NotAsked(Vec::new()));
+    /// The backend's groups of identical devices; none if its workloads are to be skipped.
+    fn seats(&mut self, backend: &str, workload: &Workload, running: &mut Vec<Worker>) -> Result<Vec<Vec<Seat>>> {
+        if !self.devices.contains_key(backend) {
+            let filter = self.args.device();
+            let found = match filter.as_ref().is_none_or(|filter| filter.admits_backend(backend)) {
+                true => Seating::find(workload, self.args, filter.as_ref(), running, self.shell),
+                false => Ok(Seating::default()),
+            };
+            let found = match found {
+                Ok(seating) if seating.groups.is_empty() => Err(Skipped::NotAsked(seating.devices)),
+                Ok(seating) => Ok(seating.groups),
+                Err(error) if error.exit == Exit::Device => Err(Skipped::Unavailable(error)),
+                Err(error) => return Err(error),
+            };
+            self.devices.insert(backend.to_owned(), found);
+        }
+        Ok(self.devices[backend].as_ref().cloned().unwrap_or_default())
+    }
+
+    /// Its compiler. If a backend's only device does not open, its workloads are skipped.
+    fn open(&mut self, worker: &mut Worker, device: &DeviceInfo) -> Result<Option<String>> {
+        let is_alone = self.devices[&device.backend].as_ref().is_ok_and(|groups| groups.len() == 1);
+        match worker.open(device) {
+            Err(error) if is_alone && error.exit == Exit::Device => {
+                self.devices.insert(device.backend.clone(), Err(Skipped::Unavailable(error)));
+                Ok(None)
             }
-            let devices = worker.devices().map_err(Skipped::Unavailable)?;
-            choose_device(&devices, filter).cloned().ok_or(Skipped::NotAsked(devices))
-        });
-        let opened = chosen.and_then(|device| Ok((worker.open(&device).map_err(Skipped::Unavailable)?, device)));
-        crate::interrupt::check()?;
-        let usable = opened.as_ref().ok().map(|(compiler, device)| (device.clone(), compiler.clone()));
-        self.devices.insert(backend.to_owned(), opened.map(|(_, device)| device));
-        Ok(usable)
+            opened => opened.map(Some),
+        }
     }
 
     fn walk(&mut self, visit: &mut Visit<'a>, cases: &[Case]) -> Result {
@@ -223,7 +257,7 @@ impl<'a> Survey<'a, '_> {
                 let (site, id, varies) = (self.site_of(&target, case), target.id.clone(), target.validity_varies);
                 let clauses = (target.clauses.clone(), target.features.clone());
                 let space = Space::of_site(target, || {
-                    consultant(Worker::new(visit.workload, self.shell), &visit.device, stop, &id)
+                    consultant(visit.seats[0].worker(visit.workload, self.shell), &visit.device, stop, &id)
                 });
                 (site, id, clauses, varies, Arc::new(space))
             })
@@ -283,7 +317,7 @@ impl<'a> Survey<'a, '_> {
                 // A case that is listed twice is tuned once.
                 Some(job) if job.problems.iter().any(|known| known.context == problem.context) => {}
                 Some(job) => job.problems.push(problem),
-                None => self.jobs.push(Job { site, device: device.clone(), compiler, problems: vec![problem] }),
+                None => self.jobs.push(Job { site, device: device.clone(), seats: visit.seats.clone(), compiler, problems: vec![problem] }),
             }
         }
         Ok(())
@@ -297,9 +331,7 @@ impl<'a> Survey<'a, '_> {
 
     fn derive_limits(&self, worker: &mut Worker) -> Result<Limits> {
         let started = Instant::now();
-        if self.args.timeout.is_none() {
-            worker.ask(&Request::Recheck, Limits::PATIENT)?.map_err(|fault| default_failed(&fault))?;
-        }
+        worker.ask(&Request::Reproduce, Limits::PATIENT)?.map_err(|fault| default_failed(&fault))?;
         Ok(Limits {
             run: self.args.timeout.unwrap_or(LEAST_LIMITS.run.max(OVER_BASELINE * started.elapsed())),
             compile: self
@@ -313,8 +345,12 @@ impl<'a> Survey<'a, '_> {
     fn finish(mut self, set_aside: Option<Error>) -> Result<Vec<Job<'a>>> {
         self.jobs.iter_mut().for_each(|job| job.problems.sort_by(|a, b| a.workload.id.cmp(&b.workload.id)));
         self.jobs.sort_by_key(|job| {
-            (job.problems.first().map(|problem| problem.workload.id.clone()), job.site.name.clone())
+            (job.problems.first().map(|problem| problem.workload.id.clone()), job.site.name.clone(), job.device.kind)
         });
+        let seated = self.devices.values().flatten().flatten().flatten().map(|seat| &seat.device);
+        if let Some(unmet) = self.args.device().as_ref().and_then(|filter| filter.unmet(&Vec::from_iter(seated))) {
+            return Err(Exit::Device.error(format!("`--device {unmet}` matches no device that a workload runs on")).help("`cargo ktune devices` lists them"));
+        }
         let selection = &self.args.selection;
         if let Some(unknown) = selection.names().find(|name| !self.names.contains(*name) && !self.names.is_empty()) {
             let guess = did_you_mean(unknown, self.names.iter().map(String::as_str));
@@ -349,7 +385,7 @@ impl<'a> Survey<'a, '_> {
             Skipped::Unavailable(error) => Some(error.clone().within(format_args!("cannot tune {names}"))),
             Skipped::NotAsked(_) => None,
         });
-        match (&self.args.device, unavailable, usable) {
+        match (&self.args.device(), unavailable, usable) {
             (Some(filter), unavailable, Some(_))
                 if !self.jobs.is_empty()
                     && self.args.sites.is_empty()

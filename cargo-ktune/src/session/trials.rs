@@ -24,7 +24,6 @@ pub struct TrialLog<'a> {
     pub points: &'a mut Points,
     /// The least cost so far, and its configuration; and how it is shown, if it is of this search.
     pub best: Option<(f64, Config, Option<String>)>,
-    pub is_warm: bool,
     pub cached: usize,
 }
 
@@ -32,6 +31,10 @@ impl TrialLog<'_> {
     pub fn best_so_far(&self) -> Option<String> {
         let (_, config, shown) = self.best.as_ref()?;
         Some(format!("{} with {}", shown.as_ref()?, self.problem.posting.space.describe(*config)))
+    }
+
+    pub fn cost_to_beat(&self) -> f64 {
+        self.best.as_ref().map_or(f64::INFINITY, |(cost, ..)| *cost)
     }
 
     fn entry(&self, trial: &Trial) -> Entry {
@@ -104,14 +107,6 @@ impl Log for TrialLog<'_> {
 
     fn has_time(&self) -> bool {
         self.deadline.is_none_or(|deadline| Instant::now() < deadline)
-    }
-
-    fn cost_to_beat(&self) -> f64 {
-        self.best.as_ref().map_or(f64::INFINITY, |(cost, ..)| *cost)
-    }
-
-    fn is_warm(&self) -> bool {
-        self.is_warm
     }
 
     fn report(&mut self, trial: &Trial, planned: usize) -> Result {

@@ -8,7 +8,7 @@ use super::{Job, Problem, Session};
 use crate::cli::TuneArgs;
 use crate::digest;
 use crate::error::{Error, Exit, Result};
-use crate::evaluate::{Status, is_shared, lock_device};
+use crate::evaluate::{Status, is_shared, lock_seats};
 use crate::goal::Readings;
 use crate::journal::Journal;
 use crate::recording::Recording;
@@ -21,7 +21,8 @@ use ktune_learn::LEAST_SHAPES;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
+use std::cell::Cell;
+use std::time::{Duration, Instant};
 
 /// What the command line asks for.
 #[derive(Clone, Copy)]
@@ -29,6 +30,16 @@ pub struct Orders<'s> {
     pub args: &'s TuneArgs,
     pub options: &'s Options,
     pub hints: &'s [Recording],
+    /// How many pieces of work have been dealt out among the shards.
+    pub dealt: &'s Cell<usize>,
+}
+
+impl Orders<'_> {
+    /// Whether the next piece of work is this run's.
+    fn takes_next(self) -> bool {
+        let piece = self.dealt.replace(self.dealt.get() + 1);
+        self.args.shard.is_none_or(|[number, count]| piece % count + 1 == number)
+    }
 }
 
 pub(super) struct Tuning<'s, 'a> {
@@ -41,6 +52,7 @@ pub(super) struct Tuning<'s, 'a> {
     /// All by the job's problems.
     pub contexts: Vec<String>,
     pub points: Vec<Points>,
+    pub searched: Vec<Duration>,
     pub results: Vec<Results>,
 }
 
@@ -69,7 +81,7 @@ pub fn tune_site<'a>(
             orders.options.entry.name
         ));
     }
-    let _device = lock_device(&job.device, shell)?;
+    let _device = lock_seats(&job.seats, shell)?;
     let stored = site.store.read(&site.name)?;
     let mut tuning = Tuning::new(session, job, orders, stored.as_ref())?;
 
@@ -92,15 +104,24 @@ pub fn tune_site<'a>(
     for (defines, shapes) in families {
         let (shapes, is_whole) = (Vec::from_iter(shapes.into_values()), !tuning.basis.leaves_keys_of(job, &defines));
         let (decided, mut checked) = if shapes.len() >= LEAST_SHAPES && is_whole && !has_front {
-            let (decided, learned, checked) = tuning.tune_shapes(&shapes, next_deadline(shapes.concat().len()))?;
+            let deadline = next_deadline(shapes.concat().len());
+            if !orders.takes_next() {
+                continue;
+            }
+            let (decided, learned, checked) = tuning.tune_shapes(&shapes, deadline)?;
             all_learned.push(learned);
             (decided, checked)
         } else {
-            let decided = shapes
+            let (own, others): (Vec<_>, Vec<_>) = shapes.into_iter().partition(|_| orders.takes_next());
+            next_deadline(others.concat().len());
+            let decided = own
                 .into_iter()
                 .map(|problems| tuning.tune_alone(problems, next_deadline))
                 .collect::<Result<Vec<_>>>()?;
             let checked = tuning.cross_check(&decided)?;
+            for index in others.concat().into_iter().filter(|_| !checked.is_empty()) {
+                tuning.in_finals(&[index], |finals| finals.admit(&Vec::from_iter(checked.iter().copied())))?;
+            }
             (decided, checked)
         };
         if !is_whole {
@@ -117,7 +138,9 @@ pub fn tune_site<'a>(
         let entry = |(problems, won): Decided| Entry::new(&tuning, problems, &won, checked.contains(&won.winner));
         entries.extend(decided.into_iter().map(entry));
     }
-    Ok(SiteReport::new(job, entries, all_learned, &tuning.results, &tuning.basis))
+    let mut report = SiteReport::new(job, entries, all_learned, &tuning.results, &tuning.basis);
+    report.results.shard = orders.args.shard;
+    Ok(report)
 }
 
 impl<'s, 'a> Tuning<'s, 'a> {
@@ -129,7 +152,8 @@ impl<'s, 'a> Tuning<'s, 'a> {
     ) -> Result<Self> {
         let (site, args) = (job.site, orders.args);
         let folder = args.journal.clone().unwrap_or_else(|| session.plan.work_folder.join("journal"));
-        let path = folder.join(format!("{}.{}.{}.jsonl", site.package, site.name, &digest::of(&job.device_id())[..8]));
+        let shard = args.shard.map(|[number, count]| format!(".{number}-of-{count}")).unwrap_or_default();
+        let path = folder.join(format!("{}.{}.{}{shard}.jsonl", site.package, site.name, &digest::of(&job.device_id())[..8]));
         let mut journal = Journal::open(&path, session.shell)?;
         if args.fresh {
             journal.forget_trials();
@@ -138,6 +162,7 @@ impl<'s, 'a> Tuning<'s, 'a> {
         Ok(Self {
             basis: Basis::new(session, job, stored, args.run.selection.leaves_some_out()),
             contexts: job.problems.iter().map(|problem| digest::of(&(&problem.context, args.samples))).collect(),
+            searched: vec![Duration::ZERO; job.problems.len()],
             points: vec![Points::new(); job.problems.len()],
             results: vec![Results::new(); job.problems.len()],
             journal,
@@ -173,21 +198,17 @@ impl<'s, 'a> Tuning<'s, 'a> {
     pub fn in_finals<T>(
         &mut self,
         problems: &[usize],
-        work: impl FnOnce(&mut Finals<'_, 'a>) -> Result<T>,
+        work: impl Fn(&mut Finals<'_, 'a>) -> Result<T>,
     ) -> Result<T> {
         let before: Vec<_> = problems.iter().map(|&index| self.results[index].clone()).collect();
-        let order = ChaCha8Rng::seed_from_u64(self.orders.args.search.seed.unwrap_or(0));
-        let (session, results) = (&mut *self.session, &mut self.results);
-        let outcome = work(&mut Finals {
-            session,
-            job: self.job,
-            problems,
-            results,
-            order,
-            knees: BTreeMap::new(),
-            seen: BTreeMap::new(),
-        });
-        let outcome = outcome.map_err(|error| error.within(self.job.problems[problems[0]].label()))?;
+        let outcome = loop {
+            let order = ChaCha8Rng::seed_from_u64(self.orders.args.search.seed.unwrap_or(0));
+            let (session, results, knees, seen) = (&mut *self.session, &mut self.results, BTreeMap::new(), BTreeMap::new());
+            match work(&mut Finals { session, job: self.job, problems, results, order, knees, seen }) {
+                Ok(outcome) => break outcome,
+                Err(error) => self.session.replace_first_device(error).map_err(|error| error.within(self.job.problems[problems[0]].label()))?,
+            }
+        };
         for (&index, before) in problems.iter().zip(before) {
             let posting = &self.job.problems[index].posting;
             let faults =
@@ -215,6 +236,7 @@ impl<'s, 'a> Tuning<'s, 'a> {
         let stored = self.stored_winner(problem);
         let pinned = incumbent.filter(|_| stored.is_some_and(|winner| winner.pinned));
         let has_same_goal = stored.is_some_and(|winner| winner.goal == problem.goal.label());
+        let searched_ms = problems.iter().map(|&index| self.searched[index].as_secs_f64() * 1e3).sum();
         // If every finalist fails its second look, the next best get theirs.
         let won = self.in_finals(problems, |finals| {
             loop {
@@ -230,8 +252,9 @@ impl<'s, 'a> Tuning<'s, 'a> {
                     .map_or_else(|| finals.finalists(may_win), |pinned| vec![pinned]);
                 // Noise alone may have put the winner of an earlier run behind the front.
                 let incumbent = incumbent.filter(|&incumbent| has_same_goal || pinned.is_some() || may_win(incumbent));
-                let field =
-                    Field { finalists, incumbent, baseline, baseline_holds: may_win(baseline), margin, is_shared };
+                let entrants = finalists.iter().copied().chain(incumbent).chain([baseline]).filter(|_| problem.goal.is_for_time());
+                let times = entrants.filter_map(|config| Some((config, *finals.results[problems[0]].get(&config)?.as_ref().ok()?))).collect();
+                let field = Field { finalists, incumbent, baseline, baseline_holds: may_win(baseline), margin, is_shared, searched_ms, times };
                 let decision = select::decide(finals, &field)?;
                 if field.finalists.is_empty() || field.finalists.iter().any(|&config| finals.is_eligible(config)) {
                     let Some(decision) = decision else { break Ok(None) };

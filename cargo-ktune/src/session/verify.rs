@@ -4,7 +4,7 @@ use super::basis::Basis;
 use super::{Job, Problem, Session};
 use crate::cli::VerifyArgs;
 use crate::error::Result;
-use crate::evaluate::{Depth, Evaluator, Fault, Scope, Status, lock_device};
+use crate::evaluate::{Depth, Evaluator, Fault, Scope, Status, lock_seats};
 use crate::space::Config;
 use crate::store::{SiteResults, Winner, described};
 use crate::ui::{Progress, count};
@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 /// Describes each configuration that failed.
 pub fn verify_site<'a>(session: &mut Session<'a>, job: &Job<'a>, args: &VerifyArgs) -> Result<Vec<String>> {
     let shell = session.shell;
-    let _device = lock_device(&job.device, shell)?;
+    let _device = lock_seats(&job.seats, shell)?;
     let (stored, mut findings) = (job.site.store.read(&job.site.name)?, Vec::new());
     let own = stored.iter().filter_map(|stored| stored.on(job.device_id())).flat_map(|own| &own.winners);
     let target = &job.problems[0].posting;

@@ -3,6 +3,7 @@
 mod generate;
 mod manifest;
 mod model;
+mod shards;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -10,6 +11,7 @@ mod untuned;
 
 pub use generate::{ModuleState, module, to_row};
 pub use model::{Checked, DeviceResults, Failed, FrontPoint, SiteResults, Winner, described, label};
+pub use shards::joined;
 pub use text::read_file;
 pub use untuned::{Selector, Table};
 
@@ -50,6 +52,11 @@ impl Store {
     /// A store in `folder` that starts from this one, whose own folder is below `base`.
     pub fn continued_in(&self, base: &Path, folder: PathBuf) -> Self {
         Self { folder, root: None, earlier: Some(base.join(&self.folder)) }
+    }
+
+    /// A store in `folder` that starts from what this one started from.
+    pub fn for_shard(&self, folder: PathBuf) -> Self {
+        Self { folder, root: None, earlier: Some(self.earlier.clone().unwrap_or_else(|| self.folder.clone())) }
     }
 
     pub fn path_of(&self, site: &str) -> PathBuf {

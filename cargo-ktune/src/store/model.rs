@@ -36,6 +36,9 @@ pub struct DeviceResults {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
     pub workloads: Vec<String>,
+    /// Which of how many; only in what a shard leaves for `merge`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<[usize; 2]>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<Failed>,
     #[serde(default, rename = "winner")]

@@ -67,6 +67,7 @@ fn devices() -> impl Strategy<Value = Vec<DeviceResults>> {
             compiler: texts[3].clone(),
             ktune: "0.1.0".to_owned(),
             source: texts[4].clone(),
+            shard: None,
             files: texts[..2].to_vec(),
             workloads: texts[2..].to_vec(),
             failed: failed.into_iter().map(|(defines, config)| Failed { defines, config }).collect(),

@@ -16,7 +16,9 @@ use clap_cargo::style::{ERROR, HEADER, NOTE, WARN};
 use indicatif::MultiProgress;
 use serde_json::{Value, json};
 use std::fmt::Display;
+use std::fs::File;
 use std::io::Write;
+use std::sync::{Arc, Mutex};
 
 #[derive(Clone)]
 pub struct Shell {
@@ -24,6 +26,8 @@ pub struct Shell {
     pub verbose: bool,
     json: bool,
     bars: MultiProgress,
+    /// Where events are also kept, until a write there fails.
+    tape: Arc<Mutex<Option<File>>>,
 }
 
 impl Shell {
@@ -38,13 +42,13 @@ impl Shell {
             quiet: output.quiet,
             verbose: output.verbose,
             json: output.message_format == MessageFormat::Json,
-            bars: MultiProgress::new(),
+            bars: MultiProgress::new(), tape: Arc::default(),
         }
     }
 
     #[cfg(test)]
     pub fn silent() -> Self {
-        Self { quiet: true, verbose: false, json: false, bars: MultiProgress::new() }
+        Self { quiet: true, verbose: false, json: false, bars: MultiProgress::new(), tape: Arc::default() }
     }
 
     pub fn is_coloured(&self) -> bool {
@@ -85,10 +89,23 @@ impl Shell {
 
     /// One line of `--message-format json`.
     pub fn event(&self, event: impl FnOnce() -> Value) {
+        if !self.json && !self.has_kept_events() {
+            return;
+        }
+        let line = format!("{}\n", event());
+        self.tape.lock().iter_mut().for_each(|tape| _ = tape.take_if(|file| file.write_all(line.as_bytes()).is_err()));
         if self.json {
             // A reader that has gone away is no reason to stop tuning.
-            self.bars.suspend(|| drop(writeln!(std::io::stdout(), "{}", event())));
+            self.bars.suspend(|| drop(std::io::stdout().write_all(line.as_bytes())));
         }
+    }
+
+    pub fn keeping_events_in(&self, file: Option<File>) -> Self {
+        Self { tape: Arc::new(Mutex::new(file)), ..self.clone() }
+    }
+
+    pub fn has_kept_events(&self) -> bool {
+        self.tape.lock().is_ok_and(|tape| tape.is_some())
     }
 
     /// A table on stdout. Columns in which every cell is empty are left out.

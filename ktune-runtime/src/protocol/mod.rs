@@ -60,6 +60,8 @@ pub enum Request {
     },
     /// Establishes what is right at this stop. The requests below need it.
     Reference,
+    /// Runs the defaults again, to learn whether they give the same result twice.
+    Reproduce,
     /// Runs the defaults again, to learn whether a candidate has damaged the worker.
     Recheck,
     Check {
@@ -241,6 +243,7 @@ wire!(enum Request {
     8 Check { candidate, inputs_too, artifacts }, 9 Calibrate { candidate, may_batch }, 10 Time { candidate, timing },
     11 Consult { target }, 12 Allows { config }, 13 AllowsAt { keys, configs }, 14 Accuracy { candidate },
     15 Observe { candidate }, 16 KeepBusy { candidate, seconds }, 17 Profile { candidate }, 18 Derive { closure, values },
+    19 Reproduce,
 });
 wire!(enum Reply {
     0 Hello { backend, cases }, 1 Devices { devices }, 2 Artifact { bytes }, 3 Opened { compiler }, 4 Stopped, 5 CaseEnded,

@@ -6,6 +6,7 @@ mod ahead;
 mod archive;
 mod candidates;
 mod checking;
+mod clusters;
 mod commands;
 mod cuda;
 mod devices;

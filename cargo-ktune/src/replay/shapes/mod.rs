@@ -53,24 +53,12 @@ pub struct Outcome {
 struct Player<'a>(&'a Times);
 
 impl Evaluator for Player<'_> {
-    fn lookahead(&self) -> usize {
-        1
-    }
-
-    fn announce(&mut self, _: Config) {}
-
-    fn settle(&mut self) {}
-
     fn check(&mut self, config: Config, _: Depth) -> Result<Verdict> {
         Ok(self.sample(config)?.map(drop))
     }
 
     fn sample(&mut self, config: Config) -> Result<Verdict<f64>> {
         Ok(self.0[&config].ok_or_else(|| Fault::new(Status::Wrong, "as recorded")))
-    }
-
-    fn is_shared(&self) -> bool {
-        false
     }
 }
 
@@ -85,10 +73,6 @@ impl Log for Vec<Config> {
     }
 
     fn has_time(&self) -> bool {
-        true
-    }
-
-    fn is_warm(&self) -> bool {
         true
     }
 }
@@ -169,9 +153,9 @@ impl Table {
         let space = Arc::new(Space::of(self.params.clone(), self.family.shapes[shape].valid.clone()));
         let mut strategy =
             Setup { budget: evaluations, hints, ..Setup::new(&space, &Options::new("auto", &[])?, seed) }.begin()?;
-        let (budget, mut tried) = (Budget { evaluations, patience: None, samples: Some(1) }, Vec::new());
+        let (budget, mut tried) = (Budget { evaluations, patience: None }, Vec::new());
         search::run(
-            (&space, &Default::default()),
+            search::Sampler::new(&space, &Default::default(), Some(1)),
             &[space.baseline()],
             &mut *strategy,
             &mut Player(&self.truth[shape]),

@@ -36,6 +36,12 @@ impl Stop<'_> {
                 advice.gives_no_number
             )));
         }
+        Ok(())
+    }
+
+    /// The first [`recheck`](Self::recheck), when no candidate can be to blame.
+    pub(super) fn reproduce(&mut self) -> Outcome {
+        let advice = self.subject.advice();
         self.recheck().map_err(|failure| match failure.kind {
             FailureKind::Wrong => unfit(format!(
                 "the default configuration gives another result when it runs again ({}). Either it has a race, or {}",

@@ -96,6 +96,7 @@ impl Stop<'_> {
                 Ok(Reply::Referenced { is_explicit: self.explicit.is_some(), input_digest: self.input_digest })
             }
             request if self.baseline.is_empty() => Err(out_of_turn(&request)),
+            Request::Reproduce => self.reproduce().map(|()| Reply::Passed),
             Request::Recheck => self.recheck().map(|()| Reply::Passed),
             Request::Check { candidate, inputs_too, artifacts } => {
                 self.limit_memory();

@@ -7,6 +7,8 @@ use crate::worker::stopwatch::{self, Stopwatch};
 /// A sample should be this many times as long as an empty one, and no shorter than `LEAST_SECONDS`.
 const OVER_OVERHEAD: f64 = 20.0;
 const LEAST_SECONDS: f64 = 20e-6;
+/// No first sample is this long by accident.
+const PLAINLY_LONG_SECONDS: f64 = 0.05;
 const MOST_REPEATS: f64 = 16.0;
 /// More launches than this could fill a queue behind its gate.
 const MOST_DEVICE_BATCH: f64 = 32.0;
@@ -17,6 +19,9 @@ impl Stop<'_> {
     pub(super) fn calibrate(&mut self, candidate: &Candidate, may_batch: bool) -> Outcome<Timing> {
         let single = Timing { batch: 1, repeats: 1, gated: true };
         let (first, gate_held) = self.sample(candidate, single)?;
+        if gate_held && first > PLAINLY_LONG_SECONDS {
+            return Ok(single);
+        }
         // A stalled host trips the watchdog too, so it takes two trips to give up the gate.
         let (second, gated) = self.sample(candidate, single).map(|(seconds, held)| (seconds, held || gate_held))?;
         let wanted = LEAST_SECONDS.max(OVER_OVERHEAD * stopwatch::overhead(self.lab)?);

@@ -23,6 +23,8 @@ const OPENING_DRAWS: usize = 20;
 const LEAST_PATIENCE: usize = 100;
 /// A smaller one is within the noise.
 const GAIN: f64 = 0.01;
+/// So that a proposal takes no longer as trials pile up.
+const REMEMBERED: usize = 500;
 
 pub const ENTRY: Entry = Entry {
     builds_on_history: true,
@@ -37,8 +39,9 @@ struct Auto {
     /// What to try before there is anything to model, last first.
     opening: Vec<Config>,
     trials: Vec<(Config, Option<Score>)>,
+    told: usize,
     pending: Vec<Config>,
-    /// Both of the above.
+    /// All that were told, and those.
     taken: HashSet<Config>,
     /// The gains that no later one has outdone, and how many trials there were by the last.
     last_gain: (Vec<Vec<f64>>, usize),
@@ -54,6 +57,7 @@ impl Auto {
             guide,
             opening,
             trials: Vec::new(),
+            told: 0,
             pending: Vec::new(),
             taken: HashSet::new(),
             last_gain: (Vec::new(), 0),
@@ -93,6 +97,19 @@ impl Auto {
             .or_else(|| grid.random_among(is_new, &mut self.rng))
     }
 
+    /// Keeps the latest trials, and the best of the others by each objective.
+    fn forget_the_dull(&mut self) {
+        let mut rest = std::mem::take(&mut self.trials);
+        let latest = rest.split_off(rest.len() - REMEMBERED);
+        let count = self.last_gain.0.first().map_or(1, Vec::len);
+        for axis in 0..count {
+            let value = |score: &Option<Score>| score.as_ref().filter(|score| score.broken.is_none()).map_or(f64::INFINITY, |score| score.point[axis]);
+            rest.sort_by(|a, b| value(&a.1).total_cmp(&value(&b.1)));
+            self.trials.extend(rest.drain(..2 * REMEMBERED / count));
+        }
+        self.trials.extend(latest);
+    }
+
     /// Before the end: the best configuration with each value that nothing has tried, and with each next value.
     fn last_look(&self) -> Vec<Config> {
         let (grid, timed) = (
@@ -128,11 +145,15 @@ impl Strategy for Auto {
         self.pending.retain(|&pending| pending != config);
         self.taken.insert(config);
         self.trials.push((config, score.cloned()));
+        self.told += 1;
+        if self.trials.len() > 4 * REMEMBERED {
+            self.forget_the_dull();
+        }
         let point = score
             .filter(|score| score.broken.is_none())
             .map(|score| if score.point.len() > 1 { &score.point[..] } else { std::slice::from_ref(&score.cost) });
         if point.is_some_and(|point| advances(&mut self.last_gain.0, point, GAIN)) {
-            self.last_gain.1 = self.trials.len();
+            self.last_gain.1 = self.told;
         }
     }
 

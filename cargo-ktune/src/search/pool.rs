@@ -1,0 +1,158 @@
+//! Runs one search's trials on several identical devices, each of which takes the next as it gets free.
+
+use super::Trials;
+use super::sampling::Sampler;
+use crate::error::{Error, Exit, Result};
+use crate::evaluate::{Lane, Measured, Verdict};
+use crate::goal::Closures;
+use crate::space::Config;
+use crate::ui::Shell;
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+
+/// A device whose worker is lost this often in a row gets no more.
+pub const MOST_LOSSES: usize = 3;
+
+#[derive(Default)]
+struct Queue {
+    configs: VecDeque<Config>,
+    /// The search's least cost.
+    best: f64,
+    is_over: bool,
+}
+
+#[derive(Default)]
+struct Shared {
+    queue: Mutex<Queue>,
+    changed: Condvar,
+}
+
+enum News {
+    Tried(Config, Verdict<Measured>),
+    /// A lane has ended.
+    Failed(Error),
+}
+
+struct Pool<'a> {
+    shared: &'a Shared,
+    news: mpsc::Receiver<News>,
+    room: usize,
+    working: usize,
+    closures: Closures<'a>,
+}
+
+/// Gives `search` the `lanes`, each of which samples as `sampler` does.
+pub fn on_lanes<T>(
+    lanes: &mut [impl Lane],
+    sampler: &Sampler<'_>,
+    closures: Closures<'_>,
+    shell: &Shell,
+    search: impl FnOnce(&mut dyn Trials) -> T,
+) -> T {
+    let (shared, (tell, news), count) = (Shared::default(), mpsc::channel(), lanes.len());
+    let room = lanes.iter().map(|lane| lane.lookahead() + 1).sum();
+    shared.lock().best = sampler.best;
+    std::thread::scope(|scope| {
+        for lane in lanes {
+            let (shared, tell, sampler) = (&shared, tell.clone(), sampler.clone());
+            scope.spawn(move || shared.serve(lane, sampler, count, &tell, shell).map_err(|error| tell.send(News::Failed(error))).is_ok());
+        }
+        drop(tell);
+        search(&mut Pool { shared: &shared, news, room, working: count, closures: &mut |closure, values| closures(closure, values) })
+    })
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn serve(&self, lane: &mut impl Lane, mut sampler: Sampler<'_>, lanes: usize, tell: &mpsc::Sender<News>, shell: &Shell) -> Result {
+        let mut own = VecDeque::new();
+        loop {
+            // No worker is started for a search that the journal holds.
+            let waiting = self.changed.wait_while(self.lock(), |queue| queue.configs.is_empty() && own.is_empty() && !queue.is_over);
+            if waiting.unwrap_or_else(PoisonError::into_inner).is_over {
+                return Ok(());
+            }
+            match self.try_next(lane, &mut sampler, &mut own, lanes) {
+                Ok(None) => {}
+                Ok(Some((config, verdict))) => {
+                    *lane.losses() = 0;
+                    let _ = tell.send(News::Tried(config, verdict));
+                }
+                Err(error) => {
+                    let mut queue = self.lock();
+                    own.drain(..).rev().for_each(|config| queue.configs.push_front(config));
+                    drop(queue);
+                    self.changed.notify_all();
+                    *lane.losses() += 1;
+                    if error.exit != Exit::Lost || *lane.losses() >= MOST_LOSSES {
+                        return Err(error);
+                    }
+                    shell.warn(format_args!("{}\nIts trials go to another.", error.message));
+                    lane.settle();
+                    sampler.is_warm = false;
+                }
+            }
+        }
+    }
+
+    /// `own` holds what the lane has taken and not finished.
+    fn try_next(&self, lane: &mut impl Lane, sampler: &mut Sampler<'_>, own: &mut VecDeque<Config>, lanes: usize) -> Result<Option<(Config, Verdict<Measured>)>> {
+        // One that is still queueing takes nothing.
+        if own.is_empty() && !lane.get_ready()? {
+            return Ok(None);
+        }
+        let (mut queue, before) = (self.lock(), own.len());
+        // It takes more to compile ahead only while that starves no other.
+        while (own.is_empty() || (own.len() < lane.lookahead() && queue.configs.len() >= lanes))
+            && let Some(config) = queue.configs.pop_front()
+        {
+            own.push_back(config);
+        }
+        sampler.best = queue.best;
+        drop(queue);
+        own.iter().skip(before).for_each(|&config| lane.announce(config));
+        let Some(&config) = own.front() else { return Ok(None) };
+        let verdict = sampler.try_out(lane, config)?;
+        Ok(own.pop_front().map(|config| (config, verdict)))
+    }
+}
+
+impl Trials for Pool<'_> {
+    fn room(&self) -> usize {
+        self.room
+    }
+
+    fn submit(&mut self, config: Config) {
+        self.shared.lock().configs.push_back(config);
+        self.shared.changed.notify_all();
+    }
+
+    fn next_result(&mut self, _: Config, sampler: &mut Sampler<'_>) -> Result<(Config, Verdict<Measured>)> {
+        self.shared.lock().best = sampler.best;
+        loop {
+            match self.news.recv().map_err(|_| Exit::Tuning.error("every device's thread has stopped; this is a bug in ktune"))? {
+                News::Tried(config, verdict) => return Ok((config, verdict)),
+                News::Failed(error) if error.exit == Exit::Lost && self.working > 1 => self.working -= 1,
+                News::Failed(error) => return Err(error),
+            }
+        }
+    }
+
+    fn closure_value(&mut self, closure: usize, values: Vec<(String, f64)>) -> Result<f64> {
+        (self.closures)(closure, values)
+    }
+
+    fn end(&mut self) {
+        self.shared.lock().is_over = true;
+        self.shared.changed.notify_all();
+    }
+}
+
+impl Drop for Pool<'_> {
+    fn drop(&mut self) {
+        self.end();
+    }
+}

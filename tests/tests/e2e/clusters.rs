@@ -1,0 +1,132 @@
+//! Several devices, launchers, shards, and a real Slurm.
+
+use ktune_tests::*;
+use std::collections::BTreeSet;
+
+/// Each trial's `V` and status. None is there twice.
+fn verdicts(run: &Run) -> BTreeSet<String> {
+    let trials = run.events("trial");
+    let verdicts: BTreeSet<_> = trials.iter().map(|trial| format!("{} {}", trial["config"]["V"], trial["status"])).collect();
+    assert_eq!(verdicts.len(), trials.len(), "{run}");
+    verdicts
+}
+
+/// `V` = 4 crashes and 5 is wrong. Each call takes a while, leaves its node's name in `nodes`, and at `V` = 9 waits while `hold` exists.
+fn faulty_job(name: &str) -> Project {
+    let project = Project::job(name);
+    project.replace("job.toml", "[1, 2, 3]", "'range(1, 17)'");
+    let body = r#"const char *node = getenv("SLURMD_NODENAME");
+    FILE *file = fopen("nodes", "a");
+    fprintf(file, "%s\n", node ? node : "here");
+    fclose(file);
+    if (V == 4) *(volatile int *)0 = 1;
+    if (V == 5) y[0] = 1;
+    if (V == 9 && !access("hold", F_OK)) {
+        file = fopen("next", "w");
+        fprintf(file, "%s %d %d", node ? node : "here", getppid(), getpid());
+        fclose(file);
+        rename("next", "holding");
+    }
+    while (V == 9 && !access("hold", F_OK)) usleep(10000);
+    return"#;
+    project.replace("scale.c", "return", body);
+    project.write("scale.c", format!("#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n{}", project.read("scale.c")));
+    project
+}
+
+const TUNE: &str = "run job.toml --results results --strategy brute_force --fresh --timeout 5m --message-format json";
+
+/// `$K` in `script` is the CLI. `None` where there is no right to start Slurm.
+fn on_slurm(project: &Project, script: &str) -> Option<Run> {
+    let run = Run::of(project.command(repository().join("tests/with-slurm")).args(["bash", "-ec", script]).env("K", cli()));
+    if run.code == Some(77) {
+        // Past the harness, which hides what a passing test prints.
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), b"skipped: starting Slurm needs root, and the right to make namespaces\n");
+        return None;
+    }
+    Some(run)
+}
+
+#[test]
+fn two_identical_devices_share_a_search_and_find_what_one_does() {
+    let fault = format!("if (v == 4) y[i] = 1; if (v == 4) return; {}", slow_unless(3));
+    let mut project = Project::opencl("two-pocl", &double_site().replace("[1, 2, 3]", "1..=8"), &double_kernel(&fault));
+    project.set("POCL_DEVICES", "pthread pthread");
+    let (two, one) = (project.json("--device all").succeeds(), project.json("--fresh").succeeds());
+    assert_eq!((verdicts(&two), two.winner(), two.events("space").len()), (verdicts(&one), 3, 1));
+    assert_eq!(project.read("ktune/double.toml").matches("[[device]]").count(), 1);
+    project.ktune("--device opencl:0,7").fails(5, &["`--device 7` matches no device"]);
+
+    project.set("POCL_DEVICES", "pthread basic");
+    assert_eq!(project.json("--device 0 --device 1 --max-evals 1").succeeds().events("winner").len(), 2);
+    assert_eq!(project.read("ktune/double.toml").matches("[[device]]").count(), 2);
+}
+
+#[test]
+fn any_command_launches_workers_and_one_that_fails_or_queues_is_done_without() {
+    let project = faulty_job("launchers");
+    let alone = project.ktune(TUNE).succeeds();
+    project.write("launch", "case $1 in 1) echo no route to host >&2; exit 255;; 2) exec sleep 1000;; esac; shift; exec \"$@\"");
+    let launched = |launcher: &str| Run::of(project.ktune_command(TUNE).args(["--launcher", launcher, "--workers", "4"]));
+    let run = launched("sh launch {worker}").succeeds().blames(4, "crash", &["SIGSEGV"]).says(&["no route to host", "going on without"]);
+    assert_eq!((verdicts(&run), run.winner()), (verdicts(&alone), 16));
+    wait_until("the launchers have gone", || processes_of(&project.root).is_empty());
+    launched("sh launch 1").fails(8, &["`sh launch 1` starts no worker", "no route to host"]);
+}
+
+#[test]
+fn two_slurm_nodes_find_what_one_machine_does_although_one_is_killed() {
+    let project = faulty_job("slurm-nodes");
+    let alone = project.ktune(TUNE).succeeds();
+    project.write("hold", "");
+    let script = format!(
+        r#""$K" {TUNE} --launcher srun --workers 2 & tuning=$!
+        until [ -e holding ] && grep -q n1 nodes && grep -q n2 nodes; do kill -0 $tuning; sleep 0.05; done
+        read -r node agent worker <holding || true
+        kill -KILL "$(cat "slurm/$node.pid")" $(ps -o ppid= -p "$agent") "$agent" "$worker"
+        rm hold
+        scontrol update nodename="$node" state=down reason=killed
+        wait $tuning
+        for _ in $(seq 100); do [ -n "$(squeue --noheader --states=pending,running)" ] || exit 0; sleep 0.1; done
+        squeue >&2; exit 1"#
+    );
+    let Some(run) = on_slurm(&project, &script) else { return };
+    let run = run.succeeds().says(&["lost the worker behind `srun`"]).clears(&[9]);
+    assert_eq!((verdicts(&run), run.winner()), (verdicts(&alone), 16));
+}
+
+#[test]
+fn the_shards_of_an_array_merge_into_what_one_run_gives() {
+    let project = Project::host("shards", &PACE_SITE.replace("n = [2]", "n = [1, 2, 3]"));
+    project.ktune("archive").succeeds();
+    let array = "tar xzf ktune-archive.tar.gz
+        sbatch --array=0-1 --wrap 'ktune-archive/tune --shard slurm'
+        while [ -n \"$(squeue --noheader)\" ]; do sleep 0.1; done; cat slurm-*.out";
+    match on_slurm(&project, array) {
+        Some(run) => _ = run.succeeds(),
+        None => ["1/2", "2/2"].iter().for_each(|shard| _ = project.ktune(&format!("--shard {shard}")).succeeds()),
+    }
+    project.ktune("merge ktune-results/shard-2-of-2").fails(2, &["shard 1 of 2 is missing"]);
+    project.ktune("merge ktune-results").succeeds();
+    project.ktune("check").succeeds();
+    let (merged, run) = (project.committed(), project.json("").succeeds());
+    assert_eq!(Vec::from_iter(run.events("winner").iter().map(|winner| winner["config"]["V"].as_i64().unwrap())), [1, 2, 3]);
+    assert_eq!(project.committed(), merged);
+}
+
+#[test]
+fn a_run_with_nothing_changed_launches_nothing_and_says_the_same() {
+    let project = faulty_job("nothing-changed");
+    project.write("data/x.bin", [1u8; 24]);
+    project.replace("job.toml", "value = \"i\"", "file = 'data/x.bin'");
+    let tune = |args: &str| project.run(&format!("job.toml --max-evals 3 --strategy brute_force --emit best.h {args}")).succeeds();
+    let (first, calls) = (tune(""), project.read("nodes"));
+    let again = tune("").says(&["nothing has changed"]);
+    assert_eq!((verdicts(&again), again.winner(), again.measured_and_cached(), project.read("nodes")), (verdicts(&first), 3, (0, 3), calls));
+
+    std::fs::remove_file(project.root.join("best.h")).unwrap();
+    assert!(!tune("").stderr.contains("nothing has changed") && project.read("best.h").contains("V 3"));
+    assert!(!tune("--margin 5").stderr.contains("nothing has changed"));
+    project.write("data/x.bin", [2u8; 24]);
+    assert_eq!(tune("--margin 5").measured_and_cached(), (3, 0));
+}

@@ -111,7 +111,8 @@ impl Plan {
                     library_folders: built.library_folders.clone(),
                     job: None,
                     cases: None,
-                    wrapper: Vec::new(), launcher: Vec::new(),
+                    wrapper: Vec::new(),
+                    launcher: Vec::new(),
                 }
             }));
         }

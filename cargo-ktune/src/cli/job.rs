@@ -55,7 +55,7 @@ impl TuneArgs {
         self.samples = self.samples.or(job.samples);
         self.run.timeout = self.run.timeout.or(job.run.timeout);
         if self.run.device.is_empty() {
- self.run.device = job.run.device;
-}
+            self.run.device = job.run.device;
+        }
     }
 }

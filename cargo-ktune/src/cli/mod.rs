@@ -325,9 +325,15 @@ fn positive(text: &str) -> Result<NonZeroUsize, &'static str> {
 
 fn shard(text: &str) -> Result<[usize; 2], &'static str> {
     let in_array = |name: &str| std::env::var(format!("SLURM_ARRAY_TASK_{name}")).ok()?.parse::<usize>().ok();
-    let of_array = || Some([in_array("ID")?.checked_sub(in_array("MIN")?)? / in_array("STEP").unwrap_or(1).max(1) + 1, in_array("COUNT")?]);
+    let of_array = || {
+        Some([
+            in_array("ID")?.checked_sub(in_array("MIN")?)? / in_array("STEP").unwrap_or(1).max(1) + 1,
+            in_array("COUNT")?,
+        ])
+    };
     let typed = || text.split_once('/').and_then(|(number, count)| Some([number.parse().ok()?, count.parse().ok()?]));
-    let shard = if text == "slurm" { of_array() } else { typed() }.filter(|[number, count]| (1..=*count).contains(number));
+    let shard =
+        if text == "slurm" { of_array() } else { typed() }.filter(|[number, count]| (1..=*count).contains(number));
     shard.ok_or("write it as 2/8, counting from 1; or as `slurm`, inside `sbatch --array` with a range")
 }
 

@@ -61,11 +61,17 @@ fn join_shards(files: &mut [SiteResults]) -> Result {
     let mut shards = BTreeMap::<_, (usize, Vec<_>)>::new();
     for (place, file) in files.iter_mut().enumerate() {
         for shard in file.devices.extract_if(.., |device| device.shard.is_some()) {
-            shards.entry((file.package.clone(), file.site.clone(), shard.label())).or_insert((place, Vec::new())).1.push(shard);
+            shards
+                .entry((file.package.clone(), file.site.clone(), shard.label()))
+                .or_insert((place, Vec::new()))
+                .1
+                .push(shard);
         }
     }
     for ((_, site, device), (place, shards)) in shards {
-        files[place].devices.push(joined(shards).map_err(|cause| Exit::Usage.error(format!("site `{site}` on {device}: {cause}")))?);
+        files[place]
+            .devices
+            .push(joined(shards).map_err(|cause| Exit::Usage.error(format!("site `{site}` on {device}: {cause}")))?);
     }
     Ok(())
 }

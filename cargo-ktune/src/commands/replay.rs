@@ -77,7 +77,8 @@ pub fn devices(args: &ReplayDevicesArgs, shell: &Shell) -> Result {
     for recording in recording::read(&args.recording, shell)? {
         let (judged, options) = (Judged::new(&recording, &Default::default())?, Options::new(&args.strategy, &[])?);
         let (setup, budget) = args.search.setup(&recording.space, &options, &[], shell)?;
-        let run = crate::replay::devices::run_on(args.devices.get(), args.speed.get() as f64, &judged, setup, budget, shell)?;
+        let run =
+            crate::replay::devices::run_on(args.devices.get(), args.speed.get() as f64, &judged, setup, budget, shell)?;
         let curve = Curve::of(&run, &judged);
         shell.event(|| json!({"event": "devices", "elapsed_ms": run.thinking.as_secs_f64() * 1e3, "work_ms": curve.milliseconds(), "evals": run.tried.len(), "score": curve.after_trials(usize::MAX)}));
     }

@@ -23,7 +23,9 @@ pub fn run(mut args: JobArgs, shell: &Shell) -> Result {
         return Err(Exit::Usage.error(format!("`run` takes one job, and `{extra}` would be a second")));
     }
     if args.tune.shard.is_some() {
-        return Err(Exit::Usage.error("`--shard` is for sites, whose results `merge` joins").help("`--launcher` spreads a job's trials"));
+        return Err(Exit::Usage
+            .error("`--shard` is for sites, whose results `merge` joins")
+            .help("`--launcher` spreads a job's trials"));
     }
     let formats = args.emit.iter().map(|path| Emitted::of_file(path)).collect::<Result<Vec<_>>>()?;
     let in_job = |cause: String| Exit::Project.error(cause).within(shown(&args.job));
@@ -114,7 +116,8 @@ fn workload(job: &Path, frozen: &Frozen) -> Result<Workload> {
         working_folder: job::folder_of(job).to_owned(),
         library_folders: Vec::new(),
         cases: None,
-        wrapper: Vec::new(), launcher: Vec::new(),
+        wrapper: Vec::new(),
+        launcher: Vec::new(),
         job: Some(JobWorker {
             file: shown(job),
             frozen: serde_json::to_string(frozen).map_err(|cause| Exit::Usage.error(cause.to_string()))?,

@@ -39,8 +39,12 @@ struct Note {
 
 impl<'a> Stamp<'a> {
     pub fn of(plan: &'a Plan, args: &'a TuneArgs) -> Option<Self> {
-        let is_generated = plan.workloads.iter().any(|workload| workload.job.as_ref().is_some_and(|job| job.is_generated));
-        let goes_further = args.fresh || args.shapes.relearn || args.search.time_limit.is_some() || args.strategy.as_deref() == Some("external");
+        let is_generated =
+            plan.workloads.iter().any(|workload| workload.job.as_ref().is_some_and(|job| job.is_generated));
+        let goes_further = args.fresh
+            || args.shapes.relearn
+            || args.search.time_limit.is_some()
+            || args.strategy.as_deref() == Some("external");
         let is_elsewhere = !args.run.launcher.is_empty() || args.shard.is_some();
         let name = digest::of(&Vec::from_iter(plan.sites.iter().map(|site| site.store.path_of(&site.name))));
         let path = plan.work_folder.join("finished").join(name);
@@ -56,12 +60,16 @@ impl<'a> Stamp<'a> {
     /// It is only a shortcut, so a failure to write it is none.
     pub fn finish(&self, jobs: &[Job<'_>], shell: &Shell) {
         let mut backends = BTreeSet::new();
-        let workloads = jobs.iter().filter(|job| backends.insert(&job.device.backend)).map(|job| job.first_workload().id.clone());
+        let workloads =
+            jobs.iter().filter(|job| backends.insert(&job.device.backend)).map(|job| job.first_workload().id.clone());
         let mut note = Note {
             fingerprint: String::new(),
             workloads: workloads.collect(),
             tools: Vec::from_iter(BTreeSet::from_iter(jobs.iter().flat_map(Job::tools))),
-            devices: jobs.iter().map(|job| (job.site.name.clone(), job.device.backend.clone(), job.device.identity.name.clone())).collect(),
+            devices: jobs
+                .iter()
+                .map(|job| (job.site.name.clone(), job.device.backend.clone(), job.device.identity.name.clone()))
+                .collect(),
         };
         if let Some(fingerprint) = self.fingerprint(&note, shell) {
             note.fingerprint = fingerprint;
@@ -73,9 +81,14 @@ impl<'a> Stamp<'a> {
     pub fn repeat(&self, shell: &Shell) -> Result<bool> {
         let note = fs::read(&self.path).ok().and_then(|bytes| serde_json::from_slice::<Note>(&bytes).ok());
         let note = note.filter(|note| self.fingerprint(note, shell).as_ref() == Some(&note.fingerprint));
-        let Some((note, events)) = note.zip(File::open(self.path.with_extension("events")).ok()) else { return Ok(false) };
+        let Some((note, events)) = note.zip(File::open(self.path.with_extension("events")).ok()) else {
+            return Ok(false);
+        };
         let lines = BufReader::new(events).lines().map_while(std::io::Result::ok);
-        for mut event in lines.filter(|line| shell.wants_events() || line.contains("\"warning\"")).filter_map(|line| line.parse::<Value>().ok()) {
+        for mut event in lines
+            .filter(|line| shell.wants_events() || line.contains("\"warning\""))
+            .filter_map(|line| line.parse::<Value>().ok())
+        {
             for (field, value) in [("cached", true), ("changed", false)] {
                 event.get_mut(field).into_iter().for_each(|old| *old = value.into());
             }
@@ -103,22 +116,43 @@ impl<'a> Stamp<'a> {
             words.drain(place..words.len().min(place + 2));
         }
         words.retain(|word| !["-q", "--quiet"].contains(&word.as_str()) && !word.starts_with("--message-format="));
-        let environment: BTreeSet<_> = std::env::vars_os().filter(|(name, _)| !FICKLE_VARIABLES.iter().any(|fickle| name == fickle)).collect();
+        let environment: BTreeSet<_> =
+            std::env::vars_os().filter(|(name, _)| !FICKLE_VARIABLES.iter().any(|fickle| name == fickle)).collect();
 
         let mut folders = BTreeSet::from_iter(plan.workloads.iter().map(|workload| workload.working_folder.clone()));
         folders.insert(args.journal.clone().unwrap_or_else(|| plan.work_folder.join("journal")));
         let named = plan.sites.iter().map(|site| site.store.path_of(&site.name));
         // Such as hints, cases and what `--emit` wrote.
-        let named = named.chain(words.iter().map(|word| PathBuf::from(word.rsplit('=').next().unwrap_or(word))).filter(|path| path.is_file()));
+        let named = named.chain(
+            words
+                .iter()
+                .map(|word| PathBuf::from(word.rsplit('=').next().unwrap_or(word)))
+                .filter(|path| path.is_file()),
+        );
         let jobs = plan.workloads.iter().filter_map(|workload| Some((workload, workload.job.as_ref()?)));
-        let inputs = jobs.clone().flat_map(|(workload, job)| job.frozen.split('"').map(|text| workload.working_folder.join(text)).filter(|path| path.is_file()));
-        let (mut files, work_folder) = (BTreeSet::from_iter(named.chain(inputs).chain(std::env::current_exe())), plan.work_folder.canonicalize().ok()?);
+        let inputs = jobs.clone().flat_map(|(workload, job)| {
+            job.frozen.split('"').map(|text| workload.working_folder.join(text)).filter(|path| path.is_file())
+        });
+        let (mut files, work_folder) = (
+            BTreeSet::from_iter(named.chain(inputs).chain(std::env::current_exe())),
+            plan.work_folder.canonicalize().ok()?,
+        );
         folders.iter().try_for_each(|folder| list_files(folder, &work_folder, &mut files))?;
-        let files = Vec::from_iter(files.iter().map(|file| (file, fs::metadata(file).ok().map(|data| (data.len(), data.modified().ok())))));
+        let files = Vec::from_iter(
+            files.iter().map(|file| (file, fs::metadata(file).ok().map(|data| (data.len(), data.modified().ok())))),
+        );
 
-        let devices = |id: &String| Worker::new(plan.workloads.iter().find(|workload| workload.id == *id)?, shell).devices().ok();
+        let devices =
+            |id: &String| Worker::new(plan.workloads.iter().find(|workload| workload.id == *id)?, shell).devices().ok();
         // The free memory that some drivers report as their total changes.
-        let devices = note.workloads.iter().map(devices).collect::<Option<Vec<_>>>()?.into_iter().flatten().map(|device| (device.identity, device.driver, device.limits));
+        let devices = note
+            .workloads
+            .iter()
+            .map(devices)
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .map(|device| (device.identity, device.driver, device.limits));
         let versions = note.tools.iter().map(|command| Tool::new(Language::C, command.clone(), false).version);
         let machine = format!("{:?}", (environment, files, Vec::from_iter(devices), Vec::from_iter(versions)));
         Some(digest::of(&(plan, Vec::from_iter(jobs.map(|(_, job)| &job.frozen)), words, machine)))
@@ -129,7 +163,8 @@ impl<'a> Stamp<'a> {
 fn list_files(folder: &Path, work_folder: &Path, files: &mut BTreeSet<PathBuf>) -> Option<()> {
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         let path = entry.path();
-        let is_built = || path.join("CACHEDIR.TAG").exists() || path.canonicalize().is_ok_and(|path| path == work_folder);
+        let is_built =
+            || path.join("CACHEDIR.TAG").exists() || path.canonicalize().is_ok_and(|path| path == work_folder);
         match entry.file_type().ok()?.is_dir() {
             _ if entry.file_name().to_string_lossy().starts_with('.') => {}
             true if is_built() => {}

@@ -25,7 +25,9 @@ pub fn run(args: &TuneArgs, predictions: Option<&PredictArgs>, cargo: &CargoArgs
     }
     let Some((reports, changed)) = tune(&plan, args, predictions, shell, |_| Ok(()))? else { return Ok(()) };
     let next = match (&cargo.from_archive, changed) {
-        _ if args.shard.is_some() => format!("once every shard has ended, run `cargo ktune merge {}`", archive::RESULTS),
+        _ if args.shard.is_some() => {
+            format!("once every shard has ended, run `cargo ktune merge {}`", archive::RESULTS)
+        }
         (Some(_), _) => format!("take {0}/ home and run `cargo ktune merge {0}`", archive::RESULTS),
         (None, true) => "the next build runs the winners; commit the files that were written".to_owned(),
         (None, false) => "no file changed".to_owned(),

@@ -160,7 +160,8 @@ impl Member {
         let is_on_these_cores = super::is_shared(device) && self.worker.launcher().is_empty();
         let together = is_on_these_cores.then(|| CORES.read());
         self.worker.go_to(device, posting.stop)?;
-        let _alone = matches!(request, Request::Time { .. } | Request::Calibrate { .. }).then(|| together.map(|together| (drop(together), CORES.write())));
+        let _alone = matches!(request, Request::Time { .. } | Request::Calibrate { .. })
+            .then(|| together.map(|together| (drop(together), CORES.write())));
         self.worker.ask(request, limits)
     }
 

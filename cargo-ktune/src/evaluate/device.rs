@@ -31,7 +31,9 @@ impl FromStr for DeviceFilter {
                 ("", "") => return Err("name a backend or a device; `cargo ktune devices` lists them"),
                 (backend, rest) if BACKENDS.contains(&backend) => (Some(backend.to_owned()), rest),
                 // As in `cuda:0,1`.
-                _ => (wishes.last().filter(|_| text.parse::<u32>().is_ok()).and_then(|last| last.backend.clone()), text),
+                _ => {
+                    (wishes.last().filter(|_| text.parse::<u32>().is_ok()).and_then(|last| last.backend.clone()), text)
+                }
             };
             wishes.push(Wish { backend, rest: rest.to_owned() });
         }
@@ -61,7 +63,8 @@ impl DeviceFilter {
     /// What any of `filters` admits; `None` if there are none.
     pub fn any_of(filters: &[Self]) -> Option<Self> {
         let typed = Vec::from_iter(filters.iter().map(|filter| filter.typed.as_str())).join(",");
-        (!filters.is_empty()).then(|| Self { typed, wishes: filters.iter().flat_map(|filter| filter.wishes.clone()).collect() })
+        (!filters.is_empty())
+            .then(|| Self { typed, wishes: filters.iter().flat_map(|filter| filter.wishes.clone()).collect() })
     }
 
     pub fn admits_backend(&self, backend: &str) -> bool {

@@ -38,7 +38,13 @@ impl Start {
         let as_test = ["--ignored", "--exact", "--nocapture", "--test-threads=1", &workload.test];
         let arguments = if workload.job.is_some() { &["job-worker"] } else { &as_test[..] }.iter().map(OsString::from);
         Ok(Self {
-            words: workload.wrapper.iter().cloned().chain([workload.executable.clone().into()]).chain(arguments).collect(),
+            words: workload
+                .wrapper
+                .iter()
+                .cloned()
+                .chain([workload.executable.clone().into()])
+                .chain(arguments)
+                .collect(),
             folder: std::path::absolute(&workload.working_folder).doing("find", &workload.working_folder)?,
             library_folders: workload.library_folders.clone(),
             is_verbose,
@@ -47,7 +53,10 @@ impl Start {
 
     /// Also the worker's folder for temporary files.
     pub fn command(&self) -> Result<(Command, tempfile::TempDir)> {
-        let scratch = tempfile::Builder::new().prefix("ktune-").tempdir().and_then(|folder| Ok((folder.path().canonicalize()?, folder)));
+        let scratch = tempfile::Builder::new()
+            .prefix("ktune-")
+            .tempdir()
+            .and_then(|folder| Ok((folder.path().canonicalize()?, folder)));
         let (scratch_path, scratch) = scratch.doing("write in", &std::env::temp_dir())?;
         let mut command = Command::new(&self.words[0]);
         command
@@ -65,7 +74,9 @@ impl Start {
 /// The `number`th worker's launcher, from its command as it was typed.
 pub fn launcher(typed: &str, number: usize) -> Result<Launcher> {
     let words = shlex::split(&typed.replace("{worker}", &number.to_string())).filter(|words| !words.is_empty());
-    words.ok_or_else(|| Exit::Usage.error("`--launcher` needs a command such as 'srun --gpus=1', with every quote closed"))
+    words.ok_or_else(|| {
+        Exit::Usage.error("`--launcher` needs a command such as 'srun --gpus=1', with every quote closed")
+    })
 }
 
 /// Runs an agent, whose first line of input is to be a [`Start`].
@@ -92,9 +103,16 @@ pub fn serve_as_agent() -> ExitCode {
 fn run_worker() -> Result<ExitCode> {
     // Byte by byte: all after the line is the worker's.
     #[allow(clippy::unbuffered_bytes)]
-    let line: Vec<_> = super::process::unbuffered_input().into_iter().flat_map(Read::bytes).map_while(Result::ok).take_while(|byte| *byte != b'\n').collect();
-    let start: Start = serde_json::from_slice(&line)
-        .map_err(|_| Exit::Usage.error("the agent got no input; the launcher must pass its standard input on, as `docker run -i` does"))?;
+    let line: Vec<_> = super::process::unbuffered_input()
+        .into_iter()
+        .flat_map(Read::bytes)
+        .map_while(Result::ok)
+        .take_while(|byte| *byte != b'\n')
+        .collect();
+    let start: Start = serde_json::from_slice(&line).map_err(|_| {
+        Exit::Usage
+            .error("the agent got no input; the launcher must pass its standard input on, as `docker run -i` does")
+    })?;
     let (mut command, _scratch) = start.command()?;
     let mut worker = Group::start(&mut command).doing("run", start.words[0].as_ref())?;
     say(ALIVE);

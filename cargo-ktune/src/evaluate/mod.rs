@@ -18,8 +18,8 @@ pub use crew::{Crew, MOST_DEVICE_WORKERS, Posting};
 pub use device::{BACKENDS, DeviceFilter, choose_device, is_shared};
 pub use launch::{Launcher, serve_as_agent};
 pub use observing::closure_value;
-pub use seats::{Seat, Seating, lock_seats};
 pub use process::{Group, Limits, library_path};
+pub use seats::{Seat, Seating, lock_seats};
 pub use worker::{Case, Stop, Worker, default_failed, fault_of, unexpected};
 
 use crate::error::Result;
@@ -48,8 +48,8 @@ pub trait Evaluator {
     fn sample(&mut self, config: Config) -> Result<Verdict<f64>>;
     /// Whether other programs can disturb a sample, as they can on a CPU.
     fn is_shared(&self) -> bool {
- false
- }
+        false
+    }
 
     /// What its observers measure, on launches that are not timed.
     fn observe(&mut self, _: Config, _: Scope) -> Result<Verdict<Readings>> {

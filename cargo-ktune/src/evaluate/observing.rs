@@ -92,8 +92,9 @@ impl Shift<'_> {
         let mut worker =
             Worker::new(&Workload { wrapper: ncu.wrapper(report.path()), ..self.crew.workload.clone() }, self.shell);
         let request = Request::Profile { candidate: self.posting.candidate(config) };
-        let ended =
-            worker.go_to(&self.crew.seat.device, self.posting.stop).and_then(|()| worker.ask(&request, Limits::PATIENT));
+        let ended = worker
+            .go_to(&self.crew.seat.device, self.posting.stop)
+            .and_then(|()| worker.ask(&request, Limits::PATIENT));
         let text = std::fs::read_to_string(report.path()).doing("read", report.path())?;
         // The worker ends with no reply, so how it did matters only if there is no report.
         match ended {

@@ -12,8 +12,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::File;
-use std::os::fd::AsFd;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -102,7 +102,9 @@ impl Process {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut group = Group::start(&mut command).doing("run", command.get_program().as_ref())?;
         let child = &mut group.child;
-        if let Some(input) = child.stdin.as_ref().filter(|_| !lines.is_empty()).and_then(|input| input.as_fd().try_clone_to_owned().ok()) {
+        if let Some(input) =
+            child.stdin.as_ref().filter(|_| !lines.is_empty()).and_then(|input| input.as_fd().try_clone_to_owned().ok())
+        {
             // A launcher reads nothing while it queues. If the process has died, waiting says how.
             std::thread::spawn(move || File::from(input).write_all((lines.join("\n") + "\n").as_bytes()));
         }
@@ -114,7 +116,16 @@ impl Process {
             let _draining = draining;
             keep_last_lines(BufReader::new(errors?), &kept, &shell)
         });
-        Ok(Self { group, heard, noise, launcher, drained, longest_compile: Duration::ZERO, builds: 0, _scratch: scratch })
+        Ok(Self {
+            group,
+            heard,
+            noise,
+            launcher,
+            drained,
+            longest_compile: Duration::ZERO,
+            builds: 0,
+            _scratch: scratch,
+        })
     }
 
     fn noise(&self) -> MutexGuard<'_, Noise> {
@@ -123,7 +134,9 @@ impl Process {
 
     /// Whether its launcher is still waiting for a place to run it.
     pub fn is_queueing(&mut self) -> bool {
-        !self.launcher.is_empty() && self.noise().alive.is_none() && self.drained.try_recv() == Err(mpsc::TryRecvError::Empty)
+        !self.launcher.is_empty()
+            && self.noise().alive.is_none()
+            && self.drained.try_recv() == Err(mpsc::TryRecvError::Empty)
     }
 
     pub fn ask(&mut self, request: &Request, limits: Limits) -> Result<Result<Reply, Silence>> {
@@ -209,7 +222,8 @@ impl Process {
         }
         self.group.signal(Signal::KILL);
         let (status, noise) = (self.group.wait(), self.noise());
-        Vec::from_iter([noise.ended.clone().unwrap_or(status)].into_iter().chain(noise.last_lines.iter().cloned())).join("\n")
+        Vec::from_iter([noise.ended.clone().unwrap_or(status)].into_iter().chain(noise.last_lines.iter().cloned()))
+            .join("\n")
     }
 }
 

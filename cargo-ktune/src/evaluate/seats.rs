@@ -21,7 +21,8 @@ pub struct Seat {
 
 /// Whether two devices can share one search and one entry.
 pub fn are_identical(a: &DeviceInfo, b: &DeviceInfo) -> bool {
-    (&a.backend, &a.identity, &a.driver, a.limits.compute_units) == (&b.backend, &b.identity, &b.driver, b.limits.compute_units)
+    (&a.backend, &a.identity, &a.driver, a.limits.compute_units)
+        == (&b.backend, &b.identity, &b.driver, b.limits.compute_units)
 }
 
 impl Seat {
@@ -51,10 +52,20 @@ pub struct Seating {
 impl Seating {
     /// Only the first worker of each launcher is waited for; the others are held to its devices when they start.
     /// The workers that this has started are added to `running`.
-    pub fn find(workload: &Workload, args: &RunArgs, filter: Option<&DeviceFilter>, running: &mut Vec<Worker>, shell: &Shell) -> Result<Self> {
+    pub fn find(
+        workload: &Workload,
+        args: &RunArgs,
+        filter: Option<&DeviceFilter>,
+        running: &mut Vec<Worker>,
+        shell: &Shell,
+    ) -> Result<Self> {
         let mut launchers = Vec::<Vec<Launcher>>::new();
         for typed in &args.launcher {
-            launchers.push((0..args.workers.map_or(1, usize::from)).map(|number| launcher(typed, number)).collect::<Result<_>>()?);
+            launchers.push(
+                (0..args.workers.map_or(1, usize::from))
+                    .map(|number| launcher(typed, number))
+                    .collect::<Result<_>>()?,
+            );
         }
         let mut seating = Self::default();
         for copies in if launchers.is_empty() { vec![vec![Launcher::new()]] } else { launchers } {
@@ -90,7 +101,11 @@ pub fn lock_seats(seats: &[Seat], shell: &Shell) -> Result<Vec<File>> {
         uuid => digest::of(&uuid),
     };
     // Sorted, so that two runs cannot each hold what the other waits for.
-    let local: BTreeMap<_, _> = seats.iter().filter(|seat| seat.is_local()).map(|seat| (hardware(&seat.device), &seat.device.identity.name)).collect();
+    let local: BTreeMap<_, _> = seats
+        .iter()
+        .filter(|seat| seat.is_local())
+        .map(|seat| (hardware(&seat.device), &seat.device.identity.name))
+        .collect();
     let lock = |(hardware, name): (String, &String)| {
         let path = std::env::temp_dir().join(format!("ktune-{hardware}.lock"));
         // Another user's file can be opened for reading only, which is enough to lock it.

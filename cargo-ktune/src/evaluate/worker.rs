@@ -88,7 +88,8 @@ impl Worker {
         let running = match self.running.take() {
             Some(running) => running,
             None => {
-                let mut process = self.starting.take().map_or_else(|| Process::start(&self.workload, &self.shell), Ok)?;
+                let mut process =
+                    self.starting.take().map_or_else(|| Process::start(&self.workload, &self.shell), Ok)?;
                 let hello = match process.wait(Limits::STARTING)? {
                     Ok(Reply::Hello { backend, cases }) => {
                         (backend, cases.into_iter().zip(0..).map(listed_case).collect())
@@ -145,10 +146,20 @@ impl Worker {
             return Ok(compiler.clone());
         }
         if !self.workload.launcher.is_empty() {
-            let found = self.devices().map_err(|error| if error.exit == Exit::Device { Exit::Lost.error(error.message) } else { error });
-            if !found.inspect_err(|_| self.retire())?.iter().any(|found| found.index == device.index && are_identical(found, device)) {
+            let found = self
+                .devices()
+                .map_err(|error| if error.exit == Exit::Device { Exit::Lost.error(error.message) } else { error });
+            if !found
+                .inspect_err(|_| self.retire())?
+                .iter()
+                .any(|found| found.index == device.index && are_identical(found, device))
+            {
                 self.retire();
-                return Err(Exit::Lost.error(format!("`{}` gave a worker that has no {}", self.launcher().join(" "), device.identity.name)));
+                return Err(Exit::Lost.error(format!(
+                    "`{}` gave a worker that has no {}",
+                    self.launcher().join(" "),
+                    device.identity.name
+                )));
             }
         }
         match self.ask(&Request::Open { device: device.clone() }, Limits::STARTING)? {

@@ -39,10 +39,18 @@ impl Lane for Device<'_> {
 }
 
 /// The run's `thinking` is all the time that it took, as if at life's speed.
-pub fn run_on(count: usize, speed: f64, judged: &Judged<'_>, setup: Setup, budget: Budget, shell: &Shell) -> Result<Run> {
+pub fn run_on(
+    count: usize,
+    speed: f64,
+    judged: &Judged<'_>,
+    setup: Setup,
+    budget: Budget,
+    shell: &Shell,
+) -> Result<Run> {
     let (recording, started) = (judged.recording, Instant::now());
     let mut strategy = Setup { parallel: count, ..setup }.begin()?;
-    let mut devices = Vec::from_iter((0..count).map(|_| Device { player: Player { recording, lookahead: 1 }, speed, losses: 0 }));
+    let mut devices =
+        Vec::from_iter((0..count).map(|_| Device { player: Player { recording, lookahead: 1 }, speed, losses: 0 }));
     let mut tape = Tape { recording, tried: Vec::new(), milliseconds_left: f64::INFINITY };
     let sampler = Sampler::new(&recording.space, &judged.goal, Some(1));
     search::on_lanes(&mut devices, &sampler.clone(), &mut |_, _| Ok(f64::NAN), shell, |trials| {

@@ -98,14 +98,7 @@ impl Replay<'_> {
             milliseconds_left: self.time_limit.map_or(f64::INFINITY, |limit| limit.as_secs_f64() * 1e3),
         };
         let (sampler, budget) = (Sampler::new(&recording.space, &self.judged.goal, Some(1)), self.budget);
-        search::run(
-            sampler,
-            self.setup.start.as_slice(),
-            &mut *strategy,
-            &mut player,
-            budget,
-            &mut tape,
-        )?;
+        search::run(sampler, self.setup.start.as_slice(), &mut *strategy, &mut player, budget, &mut tape)?;
         Ok(Run { tried: tape.tried, thinking: started.elapsed() })
     }
 }

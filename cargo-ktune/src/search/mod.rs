@@ -133,12 +133,15 @@ pub fn run(
         }
         let Some((oldest, recalled)) = pending.front_mut() else { break };
         let is_cached = recalled.is_some();
-        let (config, verdict) = recalled.take().map_or_else(|| trials.next_result(*oldest, &mut sampler), |verdict| Ok((*oldest, verdict)))?;
+        let (config, verdict) = recalled
+            .take()
+            .map_or_else(|| trials.next_result(*oldest, &mut sampler), |verdict| Ok((*oldest, verdict)))?;
         pending.retain(|(other, _)| *other != config);
         let (readings, score) = match &verdict {
             Ok(Measured { samples, observed }) => {
                 let (at, time) = ((space, config), median(samples));
-                let readings = goal.derive(at, time, observed, &mut |closure, values| trials.closure_value(closure, values))?;
+                let readings =
+                    goal.derive(at, time, observed, &mut |closure, values| trials.closure_value(closure, values))?;
                 let ranked = |score| if goal.is_for_time() { Score { cost: least(samples), ..score } } else { score };
                 let score = goal.judge(at, time, &readings).map(ranked);
                 (readings, score)

@@ -55,10 +55,18 @@ pub fn on_lanes<T>(
     std::thread::scope(|scope| {
         for lane in lanes {
             let (shared, tell, sampler) = (&shared, tell.clone(), sampler.clone());
-            scope.spawn(move || shared.serve(lane, sampler, count, &tell, shell).map_err(|error| tell.send(News::Failed(error))).is_ok());
+            scope.spawn(move || {
+                shared.serve(lane, sampler, count, &tell, shell).map_err(|error| tell.send(News::Failed(error))).is_ok()
+            });
         }
         drop(tell);
-        search(&mut Pool { shared: &shared, news, room, working: count, closures: &mut |closure, values| closures(closure, values) })
+        search(&mut Pool {
+            shared: &shared,
+            news,
+            room,
+            working: count,
+            closures: &mut |closure, values| closures(closure, values),
+        })
     })
 }
 
@@ -67,11 +75,20 @@ impl Shared {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn serve(&self, lane: &mut impl Lane, mut sampler: Sampler<'_>, lanes: usize, tell: &mpsc::Sender<News>, shell: &Shell) -> Result {
+    fn serve(
+        &self,
+        lane: &mut impl Lane,
+        mut sampler: Sampler<'_>,
+        lanes: usize,
+        tell: &mpsc::Sender<News>,
+        shell: &Shell,
+    ) -> Result {
         let mut own = VecDeque::new();
         loop {
             // No worker is started for a search that the journal holds.
-            let waiting = self.changed.wait_while(self.lock(), |queue| queue.configs.is_empty() && own.is_empty() && !queue.is_over);
+            let waiting = self
+                .changed
+                .wait_while(self.lock(), |queue| queue.configs.is_empty() && own.is_empty() && !queue.is_over);
             if waiting.unwrap_or_else(PoisonError::into_inner).is_over {
                 return Ok(());
             }
@@ -99,7 +116,13 @@ impl Shared {
     }
 
     /// `own` holds what the lane has taken and not finished.
-    fn try_next(&self, lane: &mut impl Lane, sampler: &mut Sampler<'_>, own: &mut VecDeque<Config>, lanes: usize) -> Result<Option<(Config, Verdict<Measured>)>> {
+    fn try_next(
+        &self,
+        lane: &mut impl Lane,
+        sampler: &mut Sampler<'_>,
+        own: &mut VecDeque<Config>,
+        lanes: usize,
+    ) -> Result<Option<(Config, Verdict<Measured>)>> {
         // One that is still queueing takes nothing.
         if own.is_empty() && !lane.get_ready()? {
             return Ok(None);
@@ -133,7 +156,11 @@ impl Trials for Pool<'_> {
     fn next_result(&mut self, _: Config, sampler: &mut Sampler<'_>) -> Result<(Config, Verdict<Measured>)> {
         self.shared.lock().best = sampler.best;
         loop {
-            match self.news.recv().map_err(|_| Exit::Tuning.error("every device's thread has stopped; this is a bug in ktune"))? {
+            match self
+                .news
+                .recv()
+                .map_err(|_| Exit::Tuning.error("every device's thread has stopped; this is a bug in ktune"))?
+            {
                 News::Tried(config, verdict) => return Ok((config, verdict)),
                 News::Failed(error) if error.exit == Exit::Lost && self.working > 1 => self.working -= 1,
                 News::Failed(error) => return Err(error),

@@ -81,7 +81,9 @@ impl<'a> Sampler<'a> {
         if self.goal.has_front() || !self.goal.decisive().is_empty() {
             return Ok(0.0);
         }
-        let readings = self.goal.derive((self.space, config), time, &Readings::new(), &mut |closure, values| evaluator.derive(closure, values))?;
+        let readings = self.goal.derive((self.space, config), time, &Readings::new(), &mut |closure, values| {
+            evaluator.derive(closure, values)
+        })?;
         Ok(self.goal.judge((self.space, config), time, &readings).map_or(0.0, |score| score.cost))
     }
 

@@ -46,9 +46,18 @@ struct Effort {
 }
 
 fn search(setup: Setup, device: &mut Simulated, effort: Effort, log: &mut Memory) -> Results {
-    let (space, goal, budget) = (setup.space.clone(), Goal::default(), Budget { evaluations: setup.budget, patience: effort.patience });
+    let (space, goal, budget) =
+        (setup.space.clone(), Goal::default(), Budget { evaluations: setup.budget, patience: effort.patience });
     let first = [setup.start.unwrap_or(space.baseline())];
-    run(Sampler { is_warm: false, ..Sampler::new(&space, &goal, effort.samples) }, &first, &mut *setup.begin().unwrap(), device, budget, log).unwrap()
+    run(
+        Sampler { is_warm: false, ..Sampler::new(&space, &goal, effort.samples) },
+        &first,
+        &mut *setup.begin().unwrap(),
+        device,
+        budget,
+        log,
+    )
+    .unwrap()
 }
 
 fn in_order(device: &mut Simulated, budget: Effort, log: &mut Memory) -> Results {

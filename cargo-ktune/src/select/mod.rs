@@ -125,7 +125,9 @@ pub fn decide(arena: &mut dyn Arena, field: &Field) -> Result<Option<Decision>> 
             measure(arena, &running, ROUT_ROUNDS, &mut samples, &mut entrants)?;
             let is_routed = |slow: &Config| samples.values().any(|fast| routs(fast, &samples[slow]));
             running.retain(|config| !is_routed(config));
-            if let Some((holder, challenger)) = rivals.take_if(|(holder, challenger)| is_routed(holder) || is_routed(challenger)) {
+            if let Some((holder, challenger)) =
+                rivals.take_if(|(holder, challenger)| is_routed(holder) || is_routed(challenger))
+            {
                 favourite = if is_routed(&challenger) { holder } else { challenger };
             }
             running.extend((!running.contains(&favourite)).then_some(favourite));
@@ -211,7 +213,10 @@ fn measure(
 
 impl Field {
     fn promises_a_rout(&self, fast: Config, slow: Config) -> bool {
-        self.times.get(&fast).zip(self.times.get(&slow)).is_some_and(|(fast, slow)| *slow > ROUT_MS.max(ROUT_GAP * fast))
+        self.times
+            .get(&fast)
+            .zip(self.times.get(&slow))
+            .is_some_and(|(fast, slow)| *slow > ROUT_MS.max(ROUT_GAP * fast))
     }
 }
 

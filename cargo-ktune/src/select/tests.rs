@@ -5,8 +5,16 @@ const RUNS: u64 = 200;
 
 fn decision(device: &mut Simulated, incumbent: Option<Config>) -> Option<Decision> {
     let finalists = (0..device.times.len() as u64).collect();
-    let field =
-        Field { finalists, incumbent, baseline: 0, baseline_holds: true, margin: 0.03, is_shared: device.is_shared(), searched_ms: 1e5, times: (0..).zip(device.times.clone()).collect() };
+    let field = Field {
+        finalists,
+        incumbent,
+        baseline: 0,
+        baseline_holds: true,
+        margin: 0.03,
+        is_shared: device.is_shared(),
+        searched_ms: 1e5,
+        times: (0..).zip(device.times.clone()).collect(),
+    };
     decide(device, &field).unwrap()
 }
 
@@ -51,7 +59,10 @@ fn a_quiet_device_needs_few_samples() {
 fn a_slow_holder_that_is_far_behind_runs_only_a_few_times() {
     let mut device = Simulated::new(&[130.0, 8.0], 0);
     busy(&mut device);
-    assert_eq!((decision(&mut device, None).unwrap().winner, device.sampled.iter().filter(|config| **config == 0).count()), (1, 3));
+    assert_eq!(
+        (decision(&mut device, None).unwrap().winner, device.sampled.iter().filter(|config| **config == 0).count()),
+        (1, 3)
+    );
     assert_eq!(wins(1, &[130.0, 8.0, 8.0], Some(1), busy), RUNS);
     assert_eq!(wins(2, &[130.0, 9.0, 8.0], None, |device| device.flaky = vec![0]), RUNS);
 }

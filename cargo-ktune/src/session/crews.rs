@@ -26,14 +26,16 @@ impl Drop for Crews<'_> {
 
 impl<'a> Session<'a> {
     fn muster(&mut self, job: &Job<'a>, problem: &Problem<'a>) {
-        let is_for_it = |workload: &Workload, seat: &Seat| std::ptr::eq(workload, problem.workload) && *seat == job.seats[0];
+        let is_for_it =
+            |workload: &Workload, seat: &Seat| std::ptr::eq(workload, problem.workload) && *seat == job.seats[0];
         if self.crews.of.as_ref().is_some_and(|(workload, seat)| is_for_it(workload, seat)) {
             return;
         }
         self.crews = Crews::default();
         let jobs = if job.is_plain_rust() { 1 } else { self.jobs.div_ceil(job.seats.len()) };
         let crew = |seat| Crew::new(problem.workload, seat, &job.compiler, jobs, &self.plan.work_folder, self.shell);
-        (self.crews.all, self.crews.of) = (job.seats.iter().map(crew).collect(), Some((problem.workload, job.seats[0].clone())));
+        (self.crews.all, self.crews.of) =
+            (job.seats.iter().map(crew).collect(), Some((problem.workload, job.seats[0].clone())));
         if let Some((.., workers)) = self.started.take().filter(|(workload, seat, _)| is_for_it(workload, seat)) {
             self.crews.all[0].adopt(workers);
         }
@@ -56,7 +58,8 @@ impl<'a> Session<'a> {
             return search(&mut self.evaluator(job, problem));
         }
         self.muster(job, problem);
-        let (timing, shell, posting) = (&*self.timings.entry(problem.context.clone()).or_default(), self.shell, &problem.posting);
+        let (timing, shell, posting) =
+            (&*self.timings.entry(problem.context.clone()).or_default(), self.shell, &problem.posting);
         let mut reckoner = self.crews.all[0].seat.worker(problem.workload, shell);
         let mut closures = |closure, values| {
             reckoner.go_to(&job.device, posting.stop)?;
@@ -75,7 +78,10 @@ impl<'a> Session<'a> {
     fn dismiss_the_lost(&mut self) {
         let has_others = self.crews.all.iter().any(|crew| crew.losses < MOST_LOSSES);
         for lost in self.crews.all.extract_if(.., |crew| has_others && crew.losses >= MOST_LOSSES) {
-            self.shell.warn(format_args!("going on without {}, which was lost {MOST_LOSSES} times in a row", lost.seat.label()));
+            self.shell.warn(format_args!(
+                "going on without {}, which was lost {MOST_LOSSES} times in a row",
+                lost.seat.label()
+            ));
         }
     }
 

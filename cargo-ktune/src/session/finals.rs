@@ -117,7 +117,9 @@ impl Finals<'_, '_> {
         if seen.noisy.is_empty() {
             seen.noisy.extend(evaluator.observe(config, Scope::Noisy)?);
         }
-        problem.goal.derive((&problem.posting.space, config), time, &seen.observed(), &mut |closure, values| evaluator.derive(closure, values))
+        problem.goal.derive((&problem.posting.space, config), time, &seen.observed(), &mut |closure, values| {
+            evaluator.derive(closure, values)
+        })
     }
 
     /// All timed samples come first, so that no observer stands between two of them.
@@ -155,7 +157,9 @@ impl Finals<'_, '_> {
                     Ok(goal.judge(
                         (space, config),
                         time,
-                        &goal.derive((space, config), time, &observed, &mut |closure, values| evaluator.derive(closure, values))?,
+                        &goal.derive((space, config), time, &observed, &mut |closure, values| {
+                            evaluator.derive(closure, values)
+                        })?,
                     ))
                 };
                 let now = judge(series.times[round], seen.exact.clone().into_iter().chain(noisy).flatten().collect())?;

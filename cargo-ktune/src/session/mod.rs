@@ -85,8 +85,15 @@ impl<'a> Session<'a> {
         shell: &'a Shell,
     ) -> Result<(Self, Vec<Job<'a>>)> {
         let (mut jobs, started) = survey::run(plan, args, shell)?;
-        let mut session =
-            Self { plan, shell, jobs: args.jobs(), crews: Default::default(), started, timings: BTreeMap::new(), last_trial: None };
+        let mut session = Self {
+            plan,
+            shell,
+            jobs: args.jobs(),
+            crews: Default::default(),
+            started,
+            timings: BTreeMap::new(),
+            last_trial: None,
+        };
         match tuning {
             Some(tuning) => session.prepare(&mut jobs, tuning)?,
             None => Self::prepare_checks(&mut jobs),

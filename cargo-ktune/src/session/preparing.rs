@@ -51,8 +51,13 @@ impl<'a> Session<'a> {
                 needed.retain(|name| !gives(&names, name));
             }
             let asked = with_usual_sources(asked, &needed, &job.device);
-            if !job.has_one_local_device() && (asked.iter().any(Asked::needs_the_device) || settings::first_among(&job.problems[0].posting.space).is_some()) {
-                return Err(Exit::Usage.error("sensors, `ncu` and device settings serve one device of this machine").help("run on each such device in turn, or use `--shard`"));
+            if !job.has_one_local_device()
+                && (asked.iter().any(Asked::needs_the_device)
+                    || settings::first_among(&job.problems[0].posting.space).is_some())
+            {
+                return Err(Exit::Usage
+                    .error("sensors, `ncu` and device settings serve one device of this machine")
+                    .help("run on each such device in turn, or use `--shard`"));
             }
             let observers = match opened.entry((asked.clone(), wishes.has_own_observers, job.device_label())) {
                 Entry::Occupied(known) => known.into_mut(),
@@ -107,7 +112,9 @@ impl<'a> Session<'a> {
 
     fn settings(&self, job: &Job<'a>, args: &ObserveArgs) -> Result<Settings> {
         let space = &job.problems[0].posting.space;
-        let Some(name) = settings::first_among(space).filter(|_| job.has_one_local_device()) else { return Ok(Settings::default()) };
+        let Some(name) = settings::first_among(space).filter(|_| job.has_one_local_device()) else {
+            return Ok(Settings::default());
+        };
         if !args.allow_device_settings {
             let error =
                 Exit::Usage.error(format!("the parameter `{name}` changes the device for every program that uses it"));

@@ -114,10 +114,17 @@ impl Tuning<'_, '_> {
             cached: 0,
         };
         // A CPU has just been compiling.
-        let is_warm = is_shared(&job.device) && !job.is_plain_rust() || self.session.last_trial.is_some_and(|then| then.elapsed() < STAYS_WARM);
-        let sampler = Sampler { best: log.cost_to_beat(), is_warm, ..Sampler::new(space, &problem.goal, self.orders.args.samples.map(usize::from)) };
+        let is_warm = is_shared(&job.device) && !job.is_plain_rust()
+            || self.session.last_trial.is_some_and(|then| then.elapsed() < STAYS_WARM);
+        let sampler = Sampler {
+            best: log.cost_to_beat(),
+            is_warm,
+            ..Sampler::new(space, &problem.goal, self.orders.args.samples.map(usize::from))
+        };
         let started = Instant::now();
-        let searched = self.session.on_all_devices((job, problem), &sampler.clone(), |trials| search::run(sampler, first, strategy, trials, budget, &mut log));
+        let searched = self.session.on_all_devices((job, problem), &sampler.clone(), |trials| {
+            search::run(sampler, first, strategy, trials, budget, &mut log)
+        });
         self.searched[index] += started.elapsed();
         if log.cached > 0 && self.results[index].is_empty() {
             shell.status("Reused", format_args!("{} from the journal", count(log.cached, "trial")));

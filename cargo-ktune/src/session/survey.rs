@@ -7,7 +7,8 @@ use crate::cli::RunArgs;
 use crate::digest;
 use crate::error::{Error, Exit, Result};
 use crate::evaluate::{
-    Case, Limits, MOST_DEVICE_WORKERS, Posting, Seat, Seating, Status, Stop, Worker, consultant, default_failed, fault_of, is_shared, unexpected,
+    Case, Limits, MOST_DEVICE_WORKERS, Posting, Seat, Seating, Status, Stop, Worker, consultant, default_failed,
+    fault_of, is_shared, unexpected,
 };
 use crate::space::{Space, Values};
 use crate::store;
@@ -92,11 +93,19 @@ pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job
             match walked {
                 Ok(()) if survey.problem_count() > found_before => {
                     let helpers = helpers.into_iter().filter_map(|helper| helper.join().ok()?);
-                    kept = Some((workload, visit.seats.swap_remove(0), [visit.worker].into_iter().chain(helpers).collect()));
+                    kept = Some((
+                        workload,
+                        visit.seats.swap_remove(0),
+                        [visit.worker].into_iter().chain(helpers).collect(),
+                    ));
                 }
                 Ok(()) => helpers.into_iter().for_each(|helper| drop(helper.join())),
                 // A broken workload need not stop the tuning of sites that were asked for by name.
-                Err(error) if !args.sites.is_empty() && error.exit == Exit::Tuning && survey.problem_count() == found_before => {
+                Err(error)
+                    if !args.sites.is_empty()
+                        && error.exit == Exit::Tuning
+                        && survey.problem_count() == found_before =>
+                {
                     set_aside = Some(within(error));
                 }
                 Err(error) => return Err(within(error)),
@@ -108,10 +117,20 @@ pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job
 
 /// A CPU's OpenCL takes a second over a process's first kernel, so the other workers that tuning starts with get that
 /// behind them during the survey.
-fn start_helpers(plan: &Plan, args: &RunArgs, (workload, cases): (&Workload, &[Case]), seats: &[Seat], shell: &Shell) -> Vec<JoinHandle<Option<Worker>>> {
+fn start_helpers(
+    plan: &Plan,
+    args: &RunArgs,
+    (workload, cases): (&Workload, &[Case]),
+    seats: &[Seat],
+    shell: &Shell,
+) -> Vec<JoinHandle<Option<Worker>>> {
     let is_first = std::ptr::eq(workload, &plan.workloads[0]) && args.sites.is_empty();
-    let seat = Some(&seats[0]).filter(|seat| is_first && seats.len() == 1 && seat.is_local() && is_shared(&seat.device) && seat.device.backend == "opencl");
-    let Some((seat, case)) = seat.zip(cases.iter().position(|case| args.selection.may_take(&case.values))) else { return Vec::new() };
+    let seat = Some(&seats[0]).filter(|seat| {
+        is_first && seats.len() == 1 && seat.is_local() && is_shared(&seat.device) && seat.device.backend == "opencl"
+    });
+    let Some((seat, case)) = seat.zip(cases.iter().position(|case| args.selection.may_take(&case.values))) else {
+        return Vec::new();
+    };
     let start = |_| {
         let (mut worker, device) = (seat.worker(workload, shell), seat.device.clone());
         std::thread::spawn(move || worker.go_to(&device, Stop { case: case as u32, ordinal: 0 }).ok().map(|()| worker))
@@ -317,7 +336,13 @@ impl<'a> Survey<'a, '_> {
                 // A case that is listed twice is tuned once.
                 Some(job) if job.problems.iter().any(|known| known.context == problem.context) => {}
                 Some(job) => job.problems.push(problem),
-                None => self.jobs.push(Job { site, device: device.clone(), seats: visit.seats.clone(), compiler, problems: vec![problem] }),
+                None => self.jobs.push(Job {
+                    site,
+                    device: device.clone(),
+                    seats: visit.seats.clone(),
+                    compiler,
+                    problems: vec![problem],
+                }),
             }
         }
         Ok(())
@@ -349,7 +374,9 @@ impl<'a> Survey<'a, '_> {
         });
         let seated = self.devices.values().flatten().flatten().flatten().map(|seat| &seat.device);
         if let Some(unmet) = self.args.device().as_ref().and_then(|filter| filter.unmet(&Vec::from_iter(seated))) {
-            return Err(Exit::Device.error(format!("`--device {unmet}` matches no device that a workload runs on")).help("`cargo ktune devices` lists them"));
+            return Err(Exit::Device
+                .error(format!("`--device {unmet}` matches no device that a workload runs on"))
+                .help("`cargo ktune devices` lists them"));
         }
         let selection = &self.args.selection;
         if let Some(unknown) = selection.names().find(|name| !self.names.contains(*name) && !self.names.is_empty()) {

@@ -20,8 +20,8 @@ use crate::store::{SiteResults, Winner};
 use ktune_learn::LEAST_SHAPES;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use std::collections::{BTreeMap, BTreeSet};
 use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 /// What the command line asks for.
@@ -153,7 +153,8 @@ impl<'s, 'a> Tuning<'s, 'a> {
         let (site, args) = (job.site, orders.args);
         let folder = args.journal.clone().unwrap_or_else(|| session.plan.work_folder.join("journal"));
         let shard = args.shard.map(|[number, count]| format!(".{number}-of-{count}")).unwrap_or_default();
-        let path = folder.join(format!("{}.{}.{}{shard}.jsonl", site.package, site.name, &digest::of(&job.device_id())[..8]));
+        let path =
+            folder.join(format!("{}.{}.{}{shard}.jsonl", site.package, site.name, &digest::of(&job.device_id())[..8]));
         let mut journal = Journal::open(&path, session.shell)?;
         if args.fresh {
             journal.forget_trials();
@@ -195,18 +196,18 @@ impl<'s, 'a> Tuning<'s, 'a> {
     }
 
     /// A fault that only a second look shows goes into the journal, so that the next run does not forget it.
-    pub fn in_finals<T>(
-        &mut self,
-        problems: &[usize],
-        work: impl Fn(&mut Finals<'_, 'a>) -> Result<T>,
-    ) -> Result<T> {
+    pub fn in_finals<T>(&mut self, problems: &[usize], work: impl Fn(&mut Finals<'_, 'a>) -> Result<T>) -> Result<T> {
         let before: Vec<_> = problems.iter().map(|&index| self.results[index].clone()).collect();
         let outcome = loop {
             let order = ChaCha8Rng::seed_from_u64(self.orders.args.search.seed.unwrap_or(0));
-            let (session, results, knees, seen) = (&mut *self.session, &mut self.results, BTreeMap::new(), BTreeMap::new());
+            let (session, results, knees, seen) =
+                (&mut *self.session, &mut self.results, BTreeMap::new(), BTreeMap::new());
             match work(&mut Finals { session, job: self.job, problems, results, order, knees, seen }) {
                 Ok(outcome) => break outcome,
-                Err(error) => self.session.replace_first_device(error).map_err(|error| error.within(self.job.problems[problems[0]].label()))?,
+                Err(error) => self
+                    .session
+                    .replace_first_device(error)
+                    .map_err(|error| error.within(self.job.problems[problems[0]].label()))?,
             }
         };
         for (&index, before) in problems.iter().zip(before) {
@@ -252,9 +253,21 @@ impl<'s, 'a> Tuning<'s, 'a> {
                     .map_or_else(|| finals.finalists(may_win), |pinned| vec![pinned]);
                 // Noise alone may have put the winner of an earlier run behind the front.
                 let incumbent = incumbent.filter(|&incumbent| has_same_goal || pinned.is_some() || may_win(incumbent));
-                let entrants = finalists.iter().copied().chain(incumbent).chain([baseline]).filter(|_| problem.goal.is_for_time());
-                let times = entrants.filter_map(|config| Some((config, *finals.results[problems[0]].get(&config)?.as_ref().ok()?))).collect();
-                let field = Field { finalists, incumbent, baseline, baseline_holds: may_win(baseline), margin, is_shared, searched_ms, times };
+                let entrants =
+                    finalists.iter().copied().chain(incumbent).chain([baseline]).filter(|_| problem.goal.is_for_time());
+                let times = entrants
+                    .filter_map(|config| Some((config, *finals.results[problems[0]].get(&config)?.as_ref().ok()?)))
+                    .collect();
+                let field = Field {
+                    finalists,
+                    incumbent,
+                    baseline,
+                    baseline_holds: may_win(baseline),
+                    margin,
+                    is_shared,
+                    searched_ms,
+                    times,
+                };
                 let decision = select::decide(finals, &field)?;
                 if field.finalists.is_empty() || field.finalists.iter().any(|&config| finals.is_eligible(config)) {
                     let Some(decision) = decision else { break Ok(None) };

@@ -42,7 +42,8 @@ impl Shell {
             quiet: output.quiet,
             verbose: output.verbose,
             json: output.message_format == MessageFormat::Json,
-            bars: MultiProgress::new(), tape: Arc::default(),
+            bars: MultiProgress::new(),
+            tape: Arc::default(),
         }
     }
 

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 /// Each trial's `V` and status. None is there twice.
 fn verdicts(run: &Run) -> BTreeSet<String> {
     let trials = run.events("trial");
-    let verdicts: BTreeSet<_> = trials.iter().map(|trial| format!("{} {}", trial["config"]["V"], trial["status"])).collect();
+    let verdicts: BTreeSet<_> =
+        trials.iter().map(|trial| format!("{} {}", trial["config"]["V"], trial["status"])).collect();
     assert_eq!(verdicts.len(), trials.len(), "{run}");
     verdicts
 }
@@ -30,7 +31,10 @@ fn faulty_job(name: &str) -> Project {
     while (V == 9 && !access("hold", F_OK)) usleep(10000);
     return"#;
     project.replace("scale.c", "return", body);
-    project.write("scale.c", format!("#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n{}", project.read("scale.c")));
+    project.write(
+        "scale.c",
+        format!("#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n{}", project.read("scale.c")),
+    );
     project
 }
 
@@ -38,10 +42,14 @@ const TUNE: &str = "run job.toml --results results --strategy brute_force --fres
 
 /// `$K` in `script` is the CLI. `None` where there is no right to start Slurm.
 fn on_slurm(project: &Project, script: &str) -> Option<Run> {
-    let run = Run::of(project.command(repository().join("tests/with-slurm")).args(["bash", "-ec", script]).env("K", cli()));
+    let run =
+        Run::of(project.command(repository().join("tests/with-slurm")).args(["bash", "-ec", script]).env("K", cli()));
     if run.code == Some(77) {
         // Past the harness, which hides what a passing test prints.
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), b"skipped: starting Slurm needs root, and the right to make namespaces\n");
+        let _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            b"skipped: starting Slurm needs root, and the right to make namespaces\n",
+        );
         return None;
     }
     Some(run)
@@ -66,9 +74,16 @@ fn two_identical_devices_share_a_search_and_find_what_one_does() {
 fn any_command_launches_workers_and_one_that_fails_or_queues_is_done_without() {
     let project = faulty_job("launchers");
     let alone = project.ktune(TUNE).succeeds();
-    project.write("launch", "case $1 in 1) echo no route to host >&2; exit 255;; 2) exec sleep 1000;; esac; shift; exec \"$@\"");
-    let launched = |launcher: &str| Run::of(project.ktune_command(TUNE).args(["--launcher", launcher, "--workers", "4"]));
-    let run = launched("sh launch {worker}").succeeds().blames(4, "crash", &["SIGSEGV"]).says(&["no route to host", "going on without"]);
+    project.write(
+        "launch",
+        "case $1 in 1) echo no route to host >&2; exit 255;; 2) exec sleep 1000;; esac; shift; exec \"$@\"",
+    );
+    let launched =
+        |launcher: &str| Run::of(project.ktune_command(TUNE).args(["--launcher", launcher, "--workers", "4"]));
+    let run = launched("sh launch {worker}")
+        .succeeds()
+        .blames(4, "crash", &["SIGSEGV"])
+        .says(&["no route to host", "going on without"]);
     assert_eq!((verdicts(&run), run.winner()), (verdicts(&alone), 16));
     wait_until("the launchers have gone", || processes_of(&project.root).is_empty());
     launched("sh launch 1").fails(8, &["`sh launch 1` starts no worker", "no route to host"]);
@@ -110,7 +125,10 @@ fn the_shards_of_an_array_merge_into_what_one_run_gives() {
     project.ktune("merge ktune-results").succeeds();
     project.ktune("check").succeeds();
     let (merged, run) = (project.committed(), project.json("").succeeds());
-    assert_eq!(Vec::from_iter(run.events("winner").iter().map(|winner| winner["config"]["V"].as_i64().unwrap())), [1, 2, 3]);
+    assert_eq!(
+        Vec::from_iter(run.events("winner").iter().map(|winner| winner["config"]["V"].as_i64().unwrap())),
+        [1, 2, 3]
+    );
     assert_eq!(project.committed(), merged);
 }
 
@@ -119,10 +137,15 @@ fn a_run_with_nothing_changed_launches_nothing_and_says_the_same() {
     let project = faulty_job("nothing-changed");
     project.write("data/x.bin", [1u8; 24]);
     project.replace("job.toml", "value = \"i\"", "file = 'data/x.bin'");
-    let tune = |args: &str| project.run(&format!("job.toml --max-evals 3 --strategy brute_force --emit best.h {args}")).succeeds();
+    let tune = |args: &str| {
+        project.run(&format!("job.toml --max-evals 3 --strategy brute_force --emit best.h {args}")).succeeds()
+    };
     let (first, calls) = (tune(""), project.read("nodes"));
     let again = tune("").says(&["nothing has changed"]);
-    assert_eq!((verdicts(&again), again.winner(), again.measured_and_cached(), project.read("nodes")), (verdicts(&first), 3, (0, 3), calls));
+    assert_eq!(
+        (verdicts(&again), again.winner(), again.measured_and_cached(), project.read("nodes")),
+        (verdicts(&first), 3, (0, 3), calls)
+    );
 
     std::fs::remove_file(project.root.join("best.h")).unwrap();
     assert!(!tune("").stderr.contains("nothing has changed") && project.read("best.h").contains("V 3"));

@@ -103,7 +103,9 @@ impl Auto {
         let latest = rest.split_off(rest.len() - REMEMBERED);
         let count = self.last_gain.0.first().map_or(1, Vec::len);
         for axis in 0..count {
-            let value = |score: &Option<Score>| score.as_ref().filter(|score| score.broken.is_none()).map_or(f64::INFINITY, |score| score.point[axis]);
+            let value = |score: &Option<Score>| {
+                score.as_ref().filter(|score| score.broken.is_none()).map_or(f64::INFINITY, |score| score.point[axis])
+            };
             rest.sort_by(|a, b| value(&a.1).total_cmp(&value(&b.1)));
             self.trials.extend(rest.drain(..2 * REMEMBERED / count));
         }

@@ -14,6 +14,7 @@ mod job;
 mod journal;
 mod lock;
 mod observe;
+mod page;
 mod python;
 mod recording;
 mod replay;

@@ -8,7 +8,7 @@ mod shapes;
 
 pub use goal::{GoalArgs, ObserveArgs};
 pub use job::JobArgs;
-pub use offline::{ConvertArgs, HypertuneArgs, ReplayArgs, ReplayDevicesArgs, SpaceArgs};
+pub use offline::{ConvertArgs, HypertuneArgs, ReplayArgs, ReplayDevicesArgs, ReportArgs, SpaceArgs};
 pub use selection::{Selection, is_meant};
 pub use shapes::{PredictArgs, ReplayShapesArgs, ShapeArgs, ShowArgs};
 
@@ -44,6 +44,8 @@ pub enum Command {
     Check(CheckArgs),
     /// Print the stored winners and selectors, or explain the choice for any shape
     Show(ShowArgs),
+    /// Write the winners and trials, or recordings, as one HTML file
+    Report(ReportArgs),
     /// Tune, then predict a configuration for each shape in a file
     Predict(Box<PredictArgs>),
     /// Check the shipped configurations for correctness on this device, with no search

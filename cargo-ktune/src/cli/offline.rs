@@ -52,6 +52,19 @@ pub struct ReplayDevicesArgs {
 }
 
 #[derive(Args)]
+pub struct ReportArgs {
+    /// Sites' names, or the paths of recordings [default: every tuned site]
+    #[arg(value_name = "SITE|RECORDING")]
+    pub subjects: Vec<String>,
+    /// The file to write [default: ktune-report.html, in ktune/ of the target folder if there is a project]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Where the sites' journals are [default: ktune/journal in the target folder]
+    #[arg(long, value_name = "DIR", env = "KTUNE_JOURNAL")]
+    pub journal: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct ConvertArgs {
     /// A ktune journal, a Kernel Tuner cache, or T4 or KTT results, gzipped or not
     pub recording: PathBuf,

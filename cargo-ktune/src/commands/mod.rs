@@ -10,6 +10,7 @@ mod list;
 mod merge;
 mod project;
 mod replay;
+mod report;
 mod run;
 mod show;
 mod space;
@@ -30,6 +31,7 @@ pub fn run(cli: Cli, shell: &Shell) -> Result {
         Some(Command::Devices) => devices::run(shell),
         Some(Command::Check(args)) => check::run(&args, cargo, shell),
         Some(Command::Show(args)) => show::run(&args, cargo, shell),
+        Some(Command::Report(args)) => report::run(&args, cargo, shell),
         Some(Command::Verify(args)) => verify::run(&args, cargo, shell),
         Some(Command::Merge { results }) => merge::run(&results, cargo, shell),
         Some(Command::Archive(args)) => archive::run(&args, cargo, shell),

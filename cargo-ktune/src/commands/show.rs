@@ -34,18 +34,18 @@ pub fn run(args: &ShowArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
                     })
                 });
             }
-            tables(view.name, device, is_stale, false, shell);
+            tables(view.name, device, is_stale, shell);
             untuned(&view, device, shell);
         }
     }
     Ok(())
 }
 
-pub fn tables(site: &str, device: &DeviceResults, is_stale: bool, in_brief: bool, shell: &Shell) {
+fn tables(site: &str, device: &DeviceResults, is_stale: bool, shell: &Shell) {
     let title = format!("{site} on {}{}", device.label(), if is_stale { ", stale" } else { "" });
     let rows: Vec<_> = device.winners.iter().map(row).collect();
     shell.table(&title, &["case", "winner", "time", "default", "speed-up", "agrees with", ""], &rows);
-    shell.goal_tables(site, device.winners.iter(), in_brief);
+    shell.goal_tables(site, device.winners.iter(), false);
 }
 
 /// What serves the keys that were not tuned.

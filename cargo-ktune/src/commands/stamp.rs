@@ -3,16 +3,15 @@
 use crate::build::Plan;
 use crate::cli::TuneArgs;
 use crate::digest;
-use crate::error::Result;
 use crate::evaluate::Worker;
 use crate::session::Job;
 use crate::ui::Shell;
 use ktune::__private::tuning::{Language, Tool};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek, Write};
 use std::path::{Path, PathBuf};
 
 /// A folder with more files than this is not worth looking through.
@@ -33,8 +32,6 @@ struct Note {
     /// One workload of each backend, and the compilers that are programs.
     workloads: Vec<String>,
     tools: Vec<Vec<String>>,
-    /// By site.
-    devices: Vec<(String, String, String)>,
 }
 
 impl<'a> Stamp<'a> {
@@ -46,19 +43,21 @@ impl<'a> Stamp<'a> {
             || args.search.time_limit.is_some()
             || args.strategy.as_deref() == Some("external");
         let is_elsewhere = !args.run.launcher.is_empty() || args.shard.is_some();
-        let name = digest::of(&Vec::from_iter(plan.sites.iter().map(|site| site.store.path_of(&site.name))));
+        let name = digest::of(&Vec::from_iter(
+            plan.sites.iter().map(|site| std::path::absolute(site.store.path_of(&site.name)).ok()),
+        ));
         let path = plan.work_folder.join("finished").join(name);
         (!is_generated && !goes_further && !is_elsewhere && args.summary.is_none()).then_some(Self { plan, args, path })
     }
 
-    /// Where the run's events are to be kept.
+    /// Where what the run says is to be kept.
     pub fn start(&self) -> Option<File> {
-        let _ = fs::remove_file(&self.path);
-        fs::create_dir_all(self.path.parent()?).and_then(|()| File::create(self.path.with_extension("events"))).ok()
+        let folder = self.path.parent()?;
+        fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).ok()
     }
 
     /// It is only a shortcut, so a failure to write it is none.
-    pub fn finish(&self, jobs: &[Job<'_>], shell: &Shell) {
+    pub fn finish(&self, jobs: &[Job<'_>], shell: &Shell) -> Option<()> {
         let mut backends = BTreeSet::new();
         let workloads =
             jobs.iter().filter(|job| backends.insert(&job.device.backend)).map(|job| job.first_workload().id.clone());
@@ -66,46 +65,30 @@ impl<'a> Stamp<'a> {
             fingerprint: String::new(),
             workloads: workloads.collect(),
             tools: Vec::from_iter(BTreeSet::from_iter(jobs.iter().flat_map(Job::tools))),
-            devices: jobs
-                .iter()
-                .map(|job| (job.site.name.clone(), job.device.backend.clone(), job.device.identity.name.clone()))
-                .collect(),
         };
-        if let Some(fingerprint) = self.fingerprint(&note, shell) {
-            note.fingerprint = fingerprint;
-            let _ = fs::write(&self.path, json!(note).to_string());
-        }
+        note.fingerprint = self.fingerprint(&note, shell)?;
+        // In one file, so that two runs at once cannot mix theirs.
+        let (mut tape, mut file) = (shell.take_tape()?, tempfile::NamedTempFile::new_in(self.path.parent()?).ok()?);
+        writeln!(file, "{}", json!(note))
+            .and_then(|()| tape.rewind())
+            .and_then(|()| std::io::copy(&mut tape, &mut file))
+            .ok()?;
+        file.persist(&self.path).map(drop).ok()
     }
 
     /// If nothing has changed, says again what the last run found.
-    pub fn repeat(&self, shell: &Shell) -> Result<bool> {
-        let note = fs::read(&self.path).ok().and_then(|bytes| serde_json::from_slice::<Note>(&bytes).ok());
-        let note = note.filter(|note| self.fingerprint(note, shell).as_ref() == Some(&note.fingerprint));
-        let Some((note, events)) = note.zip(File::open(self.path.with_extension("events")).ok()) else {
-            return Ok(false);
+    pub fn repeat(&self, shell: &Shell) -> bool {
+        let Ok(mut lines) = File::open(&self.path).map(|file| BufReader::new(file).lines().map_while(Result::ok))
+        else {
+            return false;
         };
-        let lines = BufReader::new(events).lines().map_while(std::io::Result::ok);
-        for mut event in lines
-            .filter(|line| shell.wants_events() || line.contains("\"warning\""))
-            .filter_map(|line| line.parse::<Value>().ok())
-        {
-            for (field, value) in [("cached", true), ("changed", false)] {
-                event.get_mut(field).into_iter().for_each(|old| *old = value.into());
-            }
-            match event["message"].as_str().filter(|_| event["event"] == "warning") {
-                Some(warning) => shell.warn(warning),
-                None => shell.event(|| event),
-            }
+        let note = lines.next().and_then(|line| serde_json::from_str::<Note>(&line).ok());
+        if note.is_none_or(|note| self.fingerprint(&note, shell) != Some(note.fingerprint)) {
+            return false;
         }
-        for site in self.plan.sites.iter().filter(|_| !shell.quiet && !shell.wants_events()) {
-            for device in site.store.read(&site.name)?.iter().flat_map(|results| &results.devices) {
-                if note.devices.contains(&(site.name.clone(), device.backend.clone(), device.name.clone())) {
-                    super::show::tables(&site.name, device, false, true, shell);
-                }
-            }
-        }
+        shell.play(lines);
         shell.status("Fresh", "nothing has changed since the last run; `--fresh` measures again");
-        Ok(true)
+        true
     }
 
     /// Of the source, flags, environment, devices and compilers, and of the files that a workload is likely to read.
@@ -115,7 +98,7 @@ impl<'a> Stamp<'a> {
         if let Some(place) = words.iter().position(|word| word == "--message-format") {
             words.drain(place..words.len().min(place + 2));
         }
-        words.retain(|word| !["-q", "--quiet"].contains(&word.as_str()) && !word.starts_with("--message-format="));
+        words.retain(|word| !word.starts_with("--message-format="));
         let environment: BTreeSet<_> =
             std::env::vars_os().filter(|(name, _)| !FICKLE_VARIABLES.iter().any(|fickle| name == fickle)).collect();
 
@@ -144,7 +127,6 @@ impl<'a> Stamp<'a> {
 
         let devices =
             |id: &String| Worker::new(plan.workloads.iter().find(|workload| workload.id == *id)?, shell).devices().ok();
-        // The free memory that some drivers report as their total changes.
         let devices = note
             .workloads
             .iter()
@@ -154,7 +136,10 @@ impl<'a> Stamp<'a> {
             .flatten()
             .map(|device| (device.identity, device.driver, device.limits));
         let versions = note.tools.iter().map(|command| Tool::new(Language::C, command.clone(), false).version);
-        let machine = format!("{:?}", (environment, files, Vec::from_iter(devices), Vec::from_iter(versions)));
+        let machine = format!(
+            "{:?}",
+            (std::env::current_dir().ok(), environment, files, Vec::from_iter(devices), Vec::from_iter(versions))
+        );
         Some(digest::of(&(plan, Vec::from_iter(jobs.map(|(_, job)| &job.frozen)), words, machine)))
     }
 }

@@ -48,10 +48,10 @@ pub fn tune(
     publish: impl FnOnce(&[SiteReport]) -> Result,
 ) -> Result<Option<(Vec<SiteReport>, bool)>> {
     let stamp = Stamp::of(plan, args).filter(|_| predictions.is_none() && !shell.verbose);
-    if stamp.as_ref().map_or(Ok(false), |stamp| stamp.repeat(shell))? {
+    if stamp.as_ref().is_some_and(|stamp| stamp.repeat(shell)) {
         return Ok(None);
     }
-    let shell = &shell.keeping_events_in(stamp.as_ref().and_then(Stamp::start));
+    let shell = &shell.with_tape(stamp.as_ref().and_then(Stamp::start));
     let (options, hints) = (args.options()?, recording::read_all(&args.search.hint, shell)?);
     plan.sites.iter().try_for_each(|site| site.store.read_all().map(drop))?;
     interrupt::listen();
@@ -114,7 +114,7 @@ pub fn tune(
     }
     drop(session);
     publish(&reports)?;
-    stamp.iter().filter(|_| shell.has_kept_events()).for_each(|stamp| stamp.finish(&jobs, shell));
+    stamp.and_then(|stamp| stamp.finish(&jobs, shell));
     Ok(Some((reports, changed)))
 }
 

@@ -37,6 +37,9 @@ pub struct Line {
     /// The time limit that the candidate ran into.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limit_s: Option<f64>,
+    /// By how much it lengthened the search, with compiling and checking.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spent_ms: Option<f64>,
 }
 
 fn with_nans<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Readings, D::Error> {
@@ -50,6 +53,7 @@ pub struct Entry {
     pub verdict: Verdict<Measured>,
     pub observers: Vec<String>,
     pub metrics: Readings,
+    pub spent_ms: Option<f64>,
 }
 
 impl From<Verdict<Vec<f64>>> for Entry {
@@ -58,6 +62,7 @@ impl From<Verdict<Vec<f64>>> for Entry {
             verdict: verdict.map(|samples| Measured { samples, ..Measured::default() }),
             observers: Vec::new(),
             metrics: Readings::new(),
+            spent_ms: None,
         }
     }
 }
@@ -103,6 +108,7 @@ pub fn parse_line(bytes: &[u8]) -> Result<Parsed, String> {
             metrics,
             message,
             limit_s,
+            spent_ms,
             ..
         }) => {
             let verdict = if status == Status::Ok {
@@ -110,7 +116,7 @@ pub fn parse_line(bytes: &[u8]) -> Result<Parsed, String> {
             } else {
                 Err(Fault::new(status, message))
             };
-            Parsed::Trial { context, config, entry: Entry { verdict, observers, metrics }, limit_s }
+            Parsed::Trial { context, config, entry: Entry { verdict, observers, metrics, spent_ms }, limit_s }
         }
         _ => Parsed::Damaged,
     })

@@ -40,6 +40,11 @@ pub struct Journal {
     hasher: RandomState,
 }
 
+/// How the names of a site's journals on one device start.
+pub fn stem(package: &str, site: &str, device: (&str, &str)) -> String {
+    format!("{package}.{site}.{:.8}", crate::digest::of(&device))
+}
+
 impl Journal {
     /// Locks the journal at `path`.
     pub fn open(path: &Path, shell: &Shell) -> Result<Self> {
@@ -137,7 +142,12 @@ impl Journal {
     }
 
     pub fn record(&mut self, context: &str, config: &Values, entry: Entry, limits: Limits) -> Result {
-        let trial = Line { context: context.to_owned(), config: Some(config.clone()), ..Line::default() };
+        let trial = Line {
+            context: context.to_owned(),
+            config: Some(config.clone()),
+            spent_ms: entry.spent_ms,
+            ..Line::default()
+        };
         self.append(&match entry.verdict {
             Ok(Measured { samples, observed }) => Line {
                 status: Some(Status::Ok),

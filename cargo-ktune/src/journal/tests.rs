@@ -27,6 +27,7 @@ fn verdicts() -> impl Strategy<Value = Entry> {
             |(samples, observed)| Entry {
                 observers: observed.keys().cloned().collect(),
                 metrics: observed.clone(),
+                spent_ms: samples.first().copied(),
                 verdict: Ok(Measured { samples, observed }),
             }
         ),

@@ -29,6 +29,7 @@ pub fn searches(text: &str) -> Result<Searches, String> {
                 };
             }
             Parsed::Trial { context, config, entry, .. } => {
+                let message = entry.verdict.as_ref().err().map(|fault| fault.message.clone()).unwrap_or_default();
                 let (failure, Measured { samples, observed }) = entry
                     .verdict
                     .map_or_else(|fault| (Some(fault.status), Measured::default()), |measured| (None, measured));
@@ -37,7 +38,9 @@ pub fn searches(text: &str) -> Result<Searches, String> {
                 let (latest, _, entries) = contexts.entry(context).or_default();
                 *latest = number;
                 let record = Record::new(failure, Some(median(&samples)));
-                entries.push(Entry::Trial(config, Box::new(Record { samples, metrics, ..record })));
+                // Most of the rest is that.
+                let compiling = entry.spent_ms.map(|spent| (spent - samples.iter().sum::<f64>()).max(0.0));
+                entries.push(Entry::Trial(config, Box::new(Record { samples, metrics, message, compiling, ..record })));
             }
             Parsed::Damaged => damage = damage.or(Some(format!("line {number} is damaged"))),
         }

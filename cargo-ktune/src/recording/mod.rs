@@ -47,6 +47,7 @@ pub struct About {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub time: Result<f64, Status>,
+    pub message: String,
     samples: Vec<f64>,
     compiling: Option<f64>,
     verifying: Option<f64>,
@@ -190,6 +191,10 @@ impl Recording {
         self.records.iter().map(|(_, record)| record)
     }
 
+    pub fn configs(&self) -> impl Iterator<Item = Config> {
+        self.records.iter().map(|(config, _)| *config)
+    }
+
     pub fn trials(&self) -> impl Iterator<Item = (Values, &Record)> {
         self.records.iter().map(|(config, record)| (self.space.values(*config), record))
     }
@@ -227,6 +232,7 @@ impl Record {
             failure.map_or_else(|| time.filter(|&time| time > 0.0 && time.is_finite()).ok_or(Status::LaunchError), Err);
         Self {
             time,
+            message: String::new(),
             samples: Vec::new(),
             compiling: None,
             verifying: None,

@@ -112,6 +112,7 @@ impl Tuning<'_, '_> {
             deadline,
             best: timed.min_by(|a, b| a.0.total_cmp(&b.0)),
             cached: 0,
+            since: Instant::now(),
         };
         // A CPU has just been compiling.
         let is_warm = is_shared(&job.device) && !job.is_plain_rust()

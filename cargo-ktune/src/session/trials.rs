@@ -25,6 +25,8 @@ pub struct TrialLog<'a> {
     /// The least cost so far, and its configuration; and how it is shown, if it is of this search.
     pub best: Option<(f64, Config, Option<String>)>,
     pub cached: usize,
+    /// When the search began, or its last trial ended.
+    pub since: Instant,
 }
 
 impl TrialLog<'_> {
@@ -37,10 +39,16 @@ impl TrialLog<'_> {
         self.best.as_ref().map_or(f64::INFINITY, |(cost, ..)| *cost)
     }
 
-    fn entry(&self, trial: &Trial) -> Entry {
+    fn entry(&mut self, trial: &Trial) -> Entry {
         let metrics: Readings =
             trial.readings.clone().into_iter().filter(|(name, _)| self.problem.goal.is_metric(name)).collect();
-        Entry { verdict: trial.verdict.clone(), observers: self.problem.posting.observers.tags.clone(), metrics }
+        let spent_ms = Some(std::mem::replace(&mut self.since, Instant::now()).elapsed().as_micros() as f64 / 1e3);
+        Entry {
+            spent_ms,
+            verdict: trial.verdict.clone(),
+            observers: self.problem.posting.observers.tags.clone(),
+            metrics,
+        }
     }
 
     fn show(&mut self, trial: &Trial) {

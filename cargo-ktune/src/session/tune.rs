@@ -10,7 +10,7 @@ use crate::digest;
 use crate::error::{Error, Exit, Result};
 use crate::evaluate::{Status, is_shared, lock_seats};
 use crate::goal::Readings;
-use crate::journal::Journal;
+use crate::journal::{self, Journal};
 use crate::recording::Recording;
 use crate::search::Results;
 use crate::search::strategy::Options;
@@ -153,8 +153,7 @@ impl<'s, 'a> Tuning<'s, 'a> {
         let (site, args) = (job.site, orders.args);
         let folder = args.journal.clone().unwrap_or_else(|| session.plan.work_folder.join("journal"));
         let shard = args.shard.map(|[number, count]| format!(".{number}-of-{count}")).unwrap_or_default();
-        let path =
-            folder.join(format!("{}.{}.{}{shard}.jsonl", site.package, site.name, &digest::of(&job.device_id())[..8]));
+        let path = folder.join(format!("{}{shard}.jsonl", journal::stem(&site.package, &site.name, job.device_id())));
         let mut journal = Journal::open(&path, session.shell)?;
         if args.fresh {
             journal.forget_trials();

@@ -3,6 +3,7 @@
 mod goals;
 mod progress;
 mod summary;
+mod tape;
 mod text;
 
 pub use progress::Progress;
@@ -19,6 +20,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
+use tape::Said;
 
 #[derive(Clone)]
 pub struct Shell {
@@ -26,7 +28,7 @@ pub struct Shell {
     pub verbose: bool,
     json: bool,
     bars: MultiProgress,
-    /// Where events are also kept, until a write there fails.
+    /// Where what is said is also kept, until a write there fails.
     tape: Arc<Mutex<Option<File>>>,
 }
 
@@ -69,14 +71,11 @@ impl Shell {
     }
 
     pub fn note(&self, message: impl Display) {
-        if !self.quiet {
-            self.line(NOTE, "note:", message);
-        }
+        self.say(Said::Note(message.to_string()));
     }
 
     pub fn warn(&self, message: impl Display) {
-        self.event(|| json!({"event": "warning", "message": message.to_string()}));
-        self.line(WARN, "warning:", message);
+        self.say(Said::Warning(message.to_string()));
     }
 
     pub fn error(&self, error: &Error) {
@@ -90,33 +89,37 @@ impl Shell {
 
     /// One line of `--message-format json`.
     pub fn event(&self, event: impl FnOnce() -> Value) {
-        if !self.json && !self.has_kept_events() {
-            return;
+        if self.json || self.has_tape() {
+            self.say(Said::Event(event()));
         }
-        let line = format!("{}\n", event());
-        self.tape.lock().iter_mut().for_each(|tape| _ = tape.take_if(|file| file.write_all(line.as_bytes()).is_err()));
-        if self.json {
-            // A reader that has gone away is no reason to stop tuning.
-            self.bars.suspend(|| drop(std::io::stdout().write_all(line.as_bytes())));
-        }
-    }
-
-    pub fn keeping_events_in(&self, file: Option<File>) -> Self {
-        Self { tape: Arc::new(Mutex::new(file)), ..self.clone() }
-    }
-
-    pub fn has_kept_events(&self) -> bool {
-        self.tape.lock().is_ok_and(|tape| tape.is_some())
     }
 
     /// A table on stdout. Columns in which every cell is empty are left out.
     pub fn table(&self, title: &str, header: &[&str], rows: &[Vec<String>]) {
-        if self.json {
-            return;
+        self.say(Said::Table(title.to_owned(), header.iter().map(ToString::to_string).collect(), rows.to_vec()));
+    }
+
+    fn say(&self, said: Said) {
+        self.keep(&said);
+        match said {
+            // A reader that has gone away is no reason to stop tuning.
+            Said::Event(event) if self.json => self.bars.suspend(|| drop(writeln!(std::io::stdout(), "{event}"))),
+            Said::Note(note) if !self.quiet => self.line(NOTE, "note:", note),
+            Said::Warning(message) => {
+                Self { tape: Arc::default(), ..self.clone() }.event(|| json!({"event": "warning", "message": message}));
+                self.line(WARN, "warning:", message);
+            }
+            Said::Table(title, header, rows) if !self.json => self.print_table(&title, &header, &rows),
+            _ => {}
         }
+    }
+
+    fn print_table(&self, title: &str, header: &[String], rows: &[Vec<String>]) {
         let used: Vec<_> = (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
         let mut table = comfy_table::Table::new();
-        table.load_style(comfy_table::presets::NOTHING).set_header(used.iter().map(|&column| header[column]));
+        table
+            .load_style(comfy_table::presets::NOTHING)
+            .set_header(used.iter().map(|&column| text::printable(&header[column])));
         table.add_rows(rows.iter().map(|row| used.iter().map(|&column| text::printable(&row[column]))));
         let (bold, title) = (Style::new().bold(), text::printable(title));
         let title = if title.is_empty() { title } else { format!("{bold}{title}{bold:#}\n") };

@@ -55,7 +55,7 @@ const PRECISIONS: [Precision; 4] = [
 /// ```
 /// let third = ktune::Mixed::new(vec![1.0 / 3.0]);
 /// assert_eq!(third.get(&ktune::Host, "f32")?, &(1.0f32 / 3.0).to_ne_bytes());
-/// # ktune::Result::Ok(())
+/// # Ok::<(), ktune::Error>(())
 /// ```
 pub struct Mixed<D: Device> {
     values: Vec<f64>,

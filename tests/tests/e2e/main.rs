@@ -19,6 +19,7 @@ mod journal;
 mod languages;
 mod main_job;
 mod observers;
+mod pages;
 mod places;
 mod predictions;
 mod recipes;

@@ -60,6 +60,8 @@ pub enum Command {
     Archive(ArchiveArgs),
     /// Tune a kernel from a job file, with no Rust; or run one configuration of it
     Run(Box<JobArgs>),
+    /// Print a script that completes `cargo-ktune` in a shell
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     JobWorker,
     #[command(hide = true)]

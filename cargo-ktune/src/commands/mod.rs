@@ -32,6 +32,13 @@ pub fn run(cli: Cli, shell: &Shell) -> Result {
         Some(Command::Check(args)) => check::run(&args, cargo, shell),
         Some(Command::Show(args)) => show::run(&args, cargo, shell),
         Some(Command::Report(args)) => report::run(&args, cargo, shell),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "cargo-ktune", &mut script);
+            // A reader that has gone away wants no more.
+            let _ = std::io::Write::write_all(&mut std::io::stdout(), &script);
+            Ok(())
+        }
         Some(Command::Verify(args)) => verify::run(&args, cargo, shell),
         Some(Command::Merge { results }) => merge::run(&results, cargo, shell),
         Some(Command::Archive(args)) => archive::run(&args, cargo, shell),

@@ -58,6 +58,9 @@ impl<'a> Stamp<'a> {
 
     /// It is only a shortcut, so a failure to write it is none.
     pub fn finish(&self, jobs: &[Job<'_>], shell: &Shell) -> Option<()> {
+        if jobs.iter().any(Job::has_noisy_observers) {
+            return None;
+        }
         let mut backends = BTreeSet::new();
         let workloads =
             jobs.iter().filter(|job| backends.insert(&job.device.backend)).map(|job| job.first_workload().id.clone());
@@ -103,18 +106,24 @@ impl<'a> Stamp<'a> {
             std::env::vars_os().filter(|(name, _)| !FICKLE_VARIABLES.iter().any(|fickle| name == fickle)).collect();
 
         let mut folders = BTreeSet::from_iter(plan.workloads.iter().map(|workload| workload.working_folder.clone()));
+        folders.extend(plan.sites.iter().map(|site| site.store.path_of(&site.name).with_file_name("")));
         folders.insert(args.journal.clone().unwrap_or_else(|| plan.work_folder.join("journal")));
-        let named = plan.sites.iter().map(|site| site.store.path_of(&site.name));
         // Such as hints, cases and what `--emit` wrote.
-        let named = named.chain(
-            words
-                .iter()
-                .map(|word| PathBuf::from(word.rsplit('=').next().unwrap_or(word)))
-                .filter(|path| path.is_file()),
-        );
+        let named = words
+            .iter()
+            .map(|word| PathBuf::from(word.rsplit('=').next().unwrap_or(word)))
+            .filter(|path| path.is_file());
         let jobs = plan.workloads.iter().filter_map(|workload| Some((workload, workload.job.as_ref()?)));
         let inputs = jobs.clone().flat_map(|(workload, job)| {
-            job.frozen.split('"').map(|text| workload.working_folder.join(text)).filter(|path| path.is_file())
+            let texts = job.frozen.split('"').flat_map(|text| text.split(' ').chain([text]));
+            // A name that follows the case stands for all of its folder.
+            let templates = texts.clone().filter_map(|text| Some(text.split_once("${")?.0.rsplit_once('/')?.0));
+            let beside = templates
+                .flat_map(|folder| workload.working_folder.join(folder).read_dir())
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path());
+            texts.map(|text| workload.working_folder.join(text)).chain(beside).filter(|path| path.is_file())
         });
         let (mut files, work_folder) = (
             BTreeSet::from_iter(named.chain(inputs).chain(std::env::current_exe())),

@@ -5,8 +5,9 @@
 
 use super::artifacts::Artifacts;
 use super::compilers::Compilers;
+use super::member::Member;
 use super::worker::{Stop, Worker, default_failed, unexpected};
-use super::{Depth, Evaluator, Lane, Limits, Scope, Seat, Status, Verdict};
+use super::{Depth, Evaluator, Lane, Limits, Scope, Seat, Verdict};
 use crate::build::Workload;
 use crate::error::{Exit, Result};
 use crate::goal::Readings;
@@ -14,24 +15,15 @@ use crate::observe::Observers;
 use crate::settings::Settings;
 use crate::space::{Config, Space};
 use crate::ui::Shell;
-use ktune::__private::tuning::{
-    Artifact, Candidate, DeviceInfo, Failure, FailureKind, Reply, Request, TargetId, Timing,
-};
+use ktune::__private::tuning::{Artifact, Candidate, Failure, FailureKind, Reply, Request, TargetId, Timing};
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Each holds the workload's buffers, or a context on the GPU.
 pub const MOST_DEVICE_WORKERS: usize = 8;
 /// Enough that one slow compile does not leave the other cores idle.
 const AHEAD_PER_JOB: usize = 4;
-/// The defaults run again after this many checks, to notice a worker that a candidate has damaged.
-const CHECKS_BETWEEN_RECHECKS: usize = 64;
-/// Host code cannot be unloaded safely, so a worker that has loaded this much of it makes way for a new one.
-const MOST_LIBRARIES: usize = 256;
-
-/// This machine's cores. A timed sample on a CPU device has them alone, however many such devices there are.
-static CORES: RwLock<()> = RwLock::new(());
 
 /// One site at one stop: what a crew is asked to evaluate.
 pub struct Posting {
@@ -55,12 +47,6 @@ pub struct Crew {
     /// Where there are none: the one that asks the compiler for its remarks.
     pub(super) inspector: Worker,
     lookahead: usize,
-}
-
-struct Member {
-    worker: Worker,
-    /// Checks that this process has run, any of which may have damaged it.
-    checks: usize,
 }
 
 /// A crew at work on one posting.
@@ -98,7 +84,7 @@ impl Crew {
         // What a generator prints may have changed since any earlier run.
         let is_generated = workload.job.as_ref().is_some_and(|job| job.is_generated);
         let compiler = &format!("{compiler} {:?}", is_generated.then(std::time::SystemTime::now));
-        let member = |_| Member { worker: seat.worker(workload, shell), checks: 0 };
+        let member = |_| Member::new(seat.worker(workload, shell));
         Self {
             workload: workload.clone(),
             inspector: seat.worker(workload, shell),
@@ -115,6 +101,10 @@ impl Crew {
     /// Takes on workers of the same workload that are already running.
     pub fn adopt(&mut self, workers: Vec<Worker>) {
         self.members.iter_mut().zip(workers).for_each(|(member, worker)| member.worker = worker);
+    }
+
+    pub fn set_has_peers(&mut self, has_peers: bool) {
+        self.members.iter_mut().for_each(|member| member.has_peers = has_peers);
     }
 
     pub fn is_at_work(&self) -> bool {
@@ -143,51 +133,6 @@ impl Crew {
 impl Posting {
     pub(super) fn candidate(&self, config: Config) -> Candidate {
         Candidate { target: self.target.clone(), config }
-    }
-}
-
-impl Member {
-    fn ask(
-        &mut self,
-        device: &DeviceInfo,
-        posting: &Posting,
-        request: &Request,
-        limits: Limits,
-    ) -> Result<Verdict<Reply>> {
-        if !self.worker.is_running() {
-            self.checks = 0;
-        }
-        let is_on_these_cores = super::is_shared(device) && self.worker.launcher().is_empty();
-        let together = is_on_these_cores.then(|| CORES.read());
-        self.worker.go_to(device, posting.stop)?;
-        let _alone = matches!(request, Request::Time { .. } | Request::Calibrate { .. })
-            .then(|| together.map(|together| (drop(together), CORES.write())));
-        self.worker.ask(request, limits)
-    }
-
-    /// Checks a candidate, without blaming it for what an earlier one did to the process.
-    fn check(&mut self, device: &DeviceInfo, posting: &Posting, request: &Request, limits: Limits) -> Result<Verdict> {
-        let has_libraries = posting.space.kernels().any(|unit| unit.tool.as_ref().is_some_and(|tool| tool.is_launcher));
-        if has_libraries && self.worker.builds() >= MOST_LIBRARIES {
-            self.worker.retire();
-        }
-        loop {
-            let verdict = self.ask(device, posting, request, limits)?.map(drop);
-            let was_first = self.checks == 0;
-            self.checks += 1;
-            let status = verdict.as_ref().map_or_else(|fault| fault.status, |()| Status::Ok);
-            let is_suspect = matches!(status, Status::Wrong | Status::LaunchError)
-                || self.checks.is_multiple_of(CHECKS_BETWEEN_RECHECKS);
-            if is_suspect && self.worker.is_running() && self.worker.ask(&Request::Recheck, limits)?.is_err() {
-                self.worker.retire();
-            }
-            // What fails as the first candidate of a new process has only itself to blame.
-            let may_be_innocent = matches!(status, Status::Ok | Status::Wrong | Status::LaunchError | Status::Crash)
-                && !self.worker.is_running();
-            if was_first || !may_be_innocent {
-                return Ok(verdict);
-            }
-        }
     }
 }
 
@@ -380,17 +325,14 @@ impl Evaluator for Shift<'_> {
 
     fn derive(&mut self, closure: usize, values: Vec<(String, f64)>) -> Result<f64> {
         let request = Request::Derive { closure, values };
-        super::closure_value(self.ask_owner(self.posting.space.baseline(), &request, self.posting.limits)?)
+        super::observing::closure_value(self.ask_owner(self.posting.space.baseline(), &request, self.posting.limits)?)
     }
 }
 
 impl Lane for Shift<'_> {
     fn get_ready(&mut self) -> Result<bool> {
-        if self.crew.members[0].worker.is_queueing()? {
-            std::thread::sleep(crate::interrupt::POLL);
-            return crate::interrupt::check().map(|()| false);
-        }
-        self.crew.members[0].worker.open(&self.crew.seat.device).map(|_| true)
+        let worker = &mut self.crew.members[0].worker;
+        Ok(worker.gets_a_place_within(crate::interrupt::POLL)? && worker.open(&self.crew.seat.device).map(|_| true)?)
     }
 
     fn losses(&mut self) -> &mut usize {

@@ -3,7 +3,7 @@
 //! A launcher runs this program as an *agent*, which starts the worker and keeps saying that it is there. So a worker that
 //! a candidate has killed can be told from one whose node or allocation has gone.
 
-use super::process::{Group, library_path};
+use super::unix::{Group, library_path, unbuffered};
 use crate::build::Workload;
 use crate::error::{Exit, IoContext, Result};
 use ktune::__private::tuning::{SCRATCH_VARIABLE, WORKER_VARIABLE};
@@ -103,7 +103,7 @@ pub fn serve_as_agent() -> ExitCode {
 fn run_worker() -> Result<ExitCode> {
     // Byte by byte: all after the line is the worker's.
     #[allow(clippy::unbuffered_bytes)]
-    let line: Vec<_> = super::process::unbuffered_input()
+    let line: Vec<_> = unbuffered(std::io::stdin())
         .into_iter()
         .flat_map(Read::bytes)
         .map_while(Result::ok)

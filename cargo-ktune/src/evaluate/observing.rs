@@ -125,7 +125,7 @@ impl Shift<'_> {
     }
 }
 
-pub fn closure_value(answer: Verdict<Reply>) -> Result<f64> {
+pub(super) fn closure_value(answer: Verdict<Reply>) -> Result<f64> {
     match answer {
         Ok(Reply::Number { value }) => Ok(value),
         Ok(reply) => Err(unexpected(&reply)),

@@ -1,22 +1,15 @@
 //! One worker process: started, asked within time limits, and ended with all that it started.
-//!
-//! This is the CLI's only Unix-specific file.
 
 use super::launch::{self, ALIVE, ENDED, HEARTBEAT, Start};
+use super::unix::{Group, Signal, unbuffered};
 use crate::build::Workload;
 use crate::error::{Exit, IoContext, Result};
 use crate::interrupt;
 use crate::ui::Shell;
 use ktune::__private::tuning::{self as protocol, GREETING, Reply, Request, VERSION};
-use rustix::process::{Pid, Signal, kill_process_group};
 use std::collections::VecDeque;
-use std::ffi::OsString;
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::Stdio;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -48,12 +41,6 @@ pub struct Silence {
 /// A reply, or the library's version from a greeting that names another protocol.
 type Heard = Result<Reply, String>;
 
-/// A child in a process group of its own, which ends when this is dropped.
-pub struct Group {
-    pub child: Child,
-    has_ended: bool,
-}
-
 pub struct Process {
     group: Group,
     heard: mpsc::Receiver<Heard>,
@@ -76,18 +63,6 @@ struct Noise {
     ended: Option<String>,
 }
 
-pub(super) fn unbuffered_input() -> Option<File> {
-    std::io::stdin().as_fd().try_clone_to_owned().ok().map(File::from)
-}
-
-/// The variable that makes the loader search `folders` first.
-pub fn library_path(folders: &[PathBuf]) -> Option<(&'static str, OsString)> {
-    let name = if cfg!(target_os = "macos") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
-    let inherited = std::env::var_os(name);
-    let all = folders.iter().cloned().chain(inherited.iter().flat_map(std::env::split_paths));
-    std::env::join_paths(all).ok().filter(|_| !folders.is_empty()).map(|path| (name, path))
-}
-
 impl Process {
     /// Its first reply, for [`wait`](Self::wait), is `Hello`.
     pub fn start(workload: &Workload, shell: &Shell) -> Result<Self> {
@@ -102,11 +77,9 @@ impl Process {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut group = Group::start(&mut command).doing("run", command.get_program().as_ref())?;
         let child = &mut group.child;
-        if let Some(input) =
-            child.stdin.as_ref().filter(|_| !lines.is_empty()).and_then(|input| input.as_fd().try_clone_to_owned().ok())
-        {
+        if let Some(mut input) = child.stdin.as_ref().filter(|_| !lines.is_empty()).and_then(unbuffered) {
             // A launcher reads nothing while it queues. If the process has died, waiting says how.
-            std::thread::spawn(move || File::from(input).write_all((lines.join("\n") + "\n").as_bytes()));
+            std::thread::spawn(move || input.write_all((lines.join("\n") + "\n").as_bytes()));
         }
         let ((hear, heard), (draining, drained)) = (mpsc::channel(), mpsc::channel());
         let (replies, errors, noise) = (child.stdout.take(), child.stderr.take(), Arc::<Mutex<Noise>>::default());
@@ -230,37 +203,6 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.end();
-    }
-}
-
-impl Group {
-    pub fn start(command: &mut Command) -> std::io::Result<Self> {
-        command.process_group(0).spawn().map(|child| Self { child, has_ended: false })
-    }
-
-    /// Not after the wait: the id may come to mean another process.
-    fn signal(&self, signal: Signal) {
-        if !self.has_ended {
-            let _ = kill_process_group(Pid::from_child(&self.child), signal);
-        }
-    }
-
-    /// Waits for its first process to end, ends the others, and says how the first did.
-    pub fn wait(&mut self) -> String {
-        use rustix::process::{WaitId, WaitIdOptions, waitid};
-        if !self.has_ended {
-            let _ = waitid(WaitId::Pid(Pid::from_child(&self.child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
-        }
-        self.signal(Signal::KILL);
-        self.has_ended = true;
-        self.child.wait().map_or_else(|cause| cause.to_string(), |status| status.to_string())
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.signal(Signal::KILL);
-        self.wait();
     }
 }
 

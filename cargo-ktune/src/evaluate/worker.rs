@@ -68,12 +68,20 @@ impl Worker {
         &self.workload.launcher
     }
 
-    /// Starts it if need be, and says whether its launcher is still waiting for a place.
-    pub fn is_queueing(&mut self) -> Result<bool> {
+    /// Starts it if need be, and says whether its launcher has found a place for it by the end of `patience`.
+    pub fn gets_a_place_within(&mut self, patience: Duration) -> Result<bool> {
         if self.running.is_none() && self.starting.is_none() {
             self.starting = Some(Process::start(&self.workload, &self.shell)?);
         }
-        Ok(self.starting.as_mut().is_some_and(Process::is_queueing))
+        let started = std::time::Instant::now();
+        while self.starting.as_mut().is_some_and(Process::is_queueing) {
+            if started.elapsed() >= patience {
+                return Ok(false);
+            }
+            crate::interrupt::check()?;
+            std::thread::sleep(crate::interrupt::POLL);
+        }
+        Ok(true)
     }
 
     pub fn longest_compile(&self) -> Duration {
@@ -282,6 +290,19 @@ impl Fault {
             Status::CompileError if self.message.starts_with(STILL_COMPILING) => Some(limits.compile),
             _ => None,
         }
+    }
+}
+
+const QUEUEING: &str = "the worker is still queueing";
+
+impl Error {
+    /// Its work is to go to another for now. That counts as no loss.
+    pub fn queueing() -> Self {
+        Exit::Lost.error(QUEUEING)
+    }
+
+    pub fn is_queueing(&self) -> bool {
+        self.exit == Exit::Lost && self.message.ends_with(QUEUEING)
     }
 }
 

@@ -21,7 +21,9 @@ function scale(values, from, to, show) {
     for (let power = Math.floor(warp(low)); power <= warp(high); power += Math.ceil(decades / 6))
       ticks.push(...(decades < 2 ? [1, 2, 5] : [1]).map((digit) => digit * 10 ** power));
   } else {
-    const unit = 10 ** Math.floor(Math.log10((high - low) / 5));
+    // Round in the unit that they are shown in.
+    const base = show === duration ? unitOf(high)[1] : 1;
+    const unit = base * 10 ** Math.floor(Math.log10((high - low) / 5 / base));
     const step = unit * [1, 2, 5, 10].find((digit) => (high - low) / (digit * unit) <= 5.01);
     for (let count = 0; count <= 6; count++) ticks.push((Math.floor(low / step) + count) * step);
   }

@@ -50,10 +50,14 @@ function figure(value) {
   return size >= 1e-3 && size < 1e7 ? String(Number(value.toPrecision(3))) : value.toExponential(1);
 }
 
+const UNITS = [["h", 3.6e6], ["min", 6e4], ["s", 1e3], ["ms", 1], ["µs", 1e-3]];
+
+/** @param {number} milliseconds */
+const unitOf = (milliseconds) => UNITS.find(([, size]) => milliseconds >= 0.9995 * size) ?? ["ns", 1e-6];
+
 /** @param {number} milliseconds */
 function duration(milliseconds) {
-  const units = [["h", 3.6e6], ["min", 6e4], ["s", 1e3], ["ms", 1], ["µs", 1e-3]];
-  const [unit, size] = units.find(([, size]) => milliseconds >= 0.9995 * size) ?? ["ns", 1e-6];
+  const [unit, size] = unitOf(milliseconds);
   return milliseconds === 0 ? "0" : `${Number((milliseconds / size).toPrecision(3))} ${unit}`;
 }
 

@@ -1,5 +1,7 @@
 // The cards of one case, and the page around them.
 
+const MOST_MARKS = 500;
+
 /** The stored winner, or else the fastest trial. @param {any} tuned */
 function winnerOf(tuned) {
   const { trials, winner } = tuned;
@@ -74,6 +76,8 @@ function importance(trials) {
 /** @param {Trials} trials */
 function heatMap(trials) {
   const params = trials.importances().map(([param]) => param);
+  const isSwitch = (place) => params[place].values.length < 3;
+  const richest = [...params.keys()].sort((a, b) => isSwitch(a) - isSwitch(b));
   const draw = (...chosen) => {
     const [first, second] = chosen.map((place) => params[place]);
     const best = new Map();
@@ -101,7 +105,7 @@ function heatMap(trials) {
       ...some(ys, 12, (digit, row) => label(LEFT - 6, BOTTOM - (row + 0.5) * height + 4, "end", clipped(String(second.values[digit]), 8))),
     ]);
   };
-  return card("Two parameters", "The best time of each pair of values. Yellow is fastest.", withAxes(params.map(({ name }) => name), [0, 1], draw));
+  return card("Two parameters", "The best time of each pair of values. Yellow is fastest.", withAxes(params.map(({ name }) => name), richest.slice(0, 2), draw));
 }
 
 /** @param {Trials} trials */
@@ -109,21 +113,30 @@ function pareto(trials, winner) {
   const measured = [{ name: "time", values: trials.time }, ...trials.metrics];
   const axes = measured.flatMap((axis) => [{ ...axis, sign: 1, label: axis.name }, { ...axis, sign: -1, label: `${axis.name}:max` }]);
   const declared = (winner.goal ?? "").split(",")[0].split(" and ").map((name) => axes.findIndex(({ label }) => label === name));
+  const frontOf = (a, b) => {
+    const known = trials.passed.filter((trial) => a.values[trial] !== null && b.values[trial] !== null);
+    known.sort((p, q) => a.sign * (a.values[p] - a.values[q]) || b.sign * (b.values[p] - b.values[q]));
+    const front = [];
+    for (const trial of known) if (!front.length || b.sign * (b.values[trial] - b.values[front.at(-1)]) < 0) front.push(trial);
+    return [known, front];
+  };
   const draw = (...chosen) => {
     const [a, b] = chosen.map((place) => axes[place]);
-    const known = trials.passed.filter((trial) => a.values[trial] !== null && b.values[trial] !== null);
+    const [known, front] = frontOf(a, b);
     if (!known.length) return html("p", {}, ["No trial has both."]);
-    known.sort((p, q) => a.sign * (a.values[p] - a.values[q]) || b.sign * (b.values[p] - b.values[q]));
-    const front = known.reduce((kept, trial) => {
-      if (!kept.length || b.sign * (b.values[trial] - b.values[kept.at(-1)]) < 0) kept.push(trial);
-      return kept;
-    }, []);
     const [x, y] = [[across, a], [up, b]].map(([make, { name, values }]) => make(known.map((trial) => values[trial]), name === "time" ? duration : figure));
     const point = (trial) => [a.values[trial], b.values[trial]];
-    const marks = front.map((trial) => dot(x.at(a.values[trial]), y.at(b.values[trial]), "best", assignments(trials.config(trial))));
+    const marks = front.slice(0, MOST_MARKS).map((trial) => dot(x.at(a.values[trial]), y.at(b.values[trial]), "best", assignments(trials.config(trial))));
     return plot("Pareto front", x, y, [cloud(known.map(point), x, y), stairs(front.map(point), x, y, "line best"), ...marks]);
   };
-  const chosen = declared.length > 1 && declared.every((place) => place >= 0) ? declared : [0, 2];
+  // A metric that only restates the time, as GFLOP/s does, trades nothing against it.
+  const tradesOff = (axis) => {
+    const [known, front] = frontOf(axes[0], axis);
+    return new Set(known.map((trial) => trials.time[trial])).size > 1.5 * front.length;
+  };
+  const isDeclared = declared.length > 1 && declared.every((place) => place >= 0);
+  const chosen = isDeclared ? declared : [0, axes.findIndex((axis, place) => place > 1 && axis.sign > 0 && tradesOff(axis))];
+  if (chosen[1] < 0) return null;
   return card("Pareto front", "The trials that no other beats in both, whatever the bounds.", withAxes(axes.map(({ label }) => label), chosen, draw));
 }
 

@@ -53,7 +53,7 @@ pub fn run_on(
         Vec::from_iter((0..count).map(|_| Device { player: Player { recording, lookahead: 1 }, speed, losses: 0 }));
     let mut tape = Tape { recording, tried: Vec::new(), milliseconds_left: f64::INFINITY };
     let sampler = Sampler::new(&recording.space, &judged.goal, Some(1));
-    search::on_lanes(&mut devices, &sampler.clone(), &mut |_, _| Ok(f64::NAN), shell, |trials| {
+    search::on_lanes(&mut devices, &sampler.clone(), shell, |trials| {
         search::run(sampler, &[], &mut *strategy, trials, budget, &mut tape)
     })?;
     Ok(Run { tried: tape.tried, thinking: started.elapsed().mul_f64(speed) })

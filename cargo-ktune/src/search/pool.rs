@@ -4,7 +4,6 @@ use super::Trials;
 use super::sampling::Sampler;
 use crate::error::{Error, Exit, Result};
 use crate::evaluate::{Lane, Measured, Verdict};
-use crate::goal::Closures;
 use crate::space::Config;
 use crate::ui::Shell;
 use std::collections::VecDeque;
@@ -16,6 +15,8 @@ pub const MOST_LOSSES: usize = 3;
 #[derive(Default)]
 struct Queue {
     configs: VecDeque<Config>,
+    /// A closure whose value the search waits for.
+    question: Option<(usize, Vec<(String, f64)>)>,
     /// The search's least cost.
     best: f64,
     is_over: bool,
@@ -29,6 +30,7 @@ struct Shared {
 
 enum News {
     Tried(Config, Verdict<Measured>),
+    Answered(f64),
     /// A lane has ended.
     Failed(Error),
 }
@@ -38,14 +40,14 @@ struct Pool<'a> {
     news: mpsc::Receiver<News>,
     room: usize,
     working: usize,
-    closures: Closures<'a>,
+    /// Trials that ended while it waited for a closure.
+    early: VecDeque<(Config, Verdict<Measured>)>,
 }
 
 /// Gives `search` the `lanes`, each of which samples as `sampler` does.
 pub fn on_lanes<T>(
     lanes: &mut [impl Lane],
     sampler: &Sampler<'_>,
-    closures: Closures<'_>,
     shell: &Shell,
     search: impl FnOnce(&mut dyn Trials) -> T,
 ) -> T {
@@ -60,13 +62,7 @@ pub fn on_lanes<T>(
             });
         }
         drop(tell);
-        search(&mut Pool {
-            shared: &shared,
-            news,
-            room,
-            working: count,
-            closures: &mut |closure, values| closures(closure, values),
-        })
+        search(&mut Pool { shared: &shared, news, room, working: count, early: VecDeque::new() })
     })
 }
 
@@ -86,30 +82,33 @@ impl Shared {
         let mut own = VecDeque::new();
         loop {
             // No worker is started for a search that the journal holds.
-            let waiting = self
-                .changed
-                .wait_while(self.lock(), |queue| queue.configs.is_empty() && own.is_empty() && !queue.is_over);
+            let waiting = self.changed.wait_while(self.lock(), |queue| {
+                queue.configs.is_empty() && queue.question.is_none() && own.is_empty() && !queue.is_over
+            });
             if waiting.unwrap_or_else(PoisonError::into_inner).is_over {
                 return Ok(());
             }
             match self.try_next(lane, &mut sampler, &mut own, lanes) {
                 Ok(None) => {}
-                Ok(Some((config, verdict))) => {
+                Ok(Some(news)) => {
                     *lane.losses() = 0;
-                    let _ = tell.send(News::Tried(config, verdict));
+                    let _ = tell.send(news);
                 }
                 Err(error) => {
                     let mut queue = self.lock();
                     own.drain(..).rev().for_each(|config| queue.configs.push_front(config));
                     drop(queue);
                     self.changed.notify_all();
+                    lane.settle();
+                    sampler.is_warm = false;
+                    if error.is_queueing() {
+                        continue;
+                    }
                     *lane.losses() += 1;
                     if error.exit != Exit::Lost || *lane.losses() >= MOST_LOSSES {
                         return Err(error);
                     }
                     shell.warn(format_args!("{}\nIts trials go to another.", error.message));
-                    lane.settle();
-                    sampler.is_warm = false;
                 }
             }
         }
@@ -122,10 +121,16 @@ impl Shared {
         sampler: &mut Sampler<'_>,
         own: &mut VecDeque<Config>,
         lanes: usize,
-    ) -> Result<Option<(Config, Verdict<Measured>)>> {
+    ) -> Result<Option<News>> {
         // One that is still queueing takes nothing.
         if own.is_empty() && !lane.get_ready()? {
             return Ok(None);
+        }
+        let question = self.lock().question.take();
+        if let Some((closure, values)) = question {
+            let answer =
+                lane.derive(closure, values.clone()).inspect_err(|_| self.lock().question = Some((closure, values)))?;
+            return Ok(Some(News::Answered(answer)));
         }
         let (mut queue, before) = (self.lock(), own.len());
         // It takes more to compile ahead only while that starves no other.
@@ -139,7 +144,24 @@ impl Shared {
         own.iter().skip(before).for_each(|&config| lane.announce(config));
         let Some(&config) = own.front() else { return Ok(None) };
         let verdict = sampler.try_out(lane, config)?;
-        Ok(own.pop_front().map(|config| (config, verdict)))
+        Ok(own.pop_front().map(|config| News::Tried(config, verdict)))
+    }
+}
+
+impl Pool<'_> {
+    /// Waits for one piece of news, and returns it if it is a closure's value.
+    fn listen(&mut self) -> Result<Option<f64>> {
+        match self
+            .news
+            .recv()
+            .map_err(|_| Exit::Tuning.error("every device's thread has stopped; this is a bug in ktune"))?
+        {
+            News::Tried(config, verdict) => self.early.push_back((config, verdict)),
+            News::Answered(value) => return Ok(Some(value)),
+            News::Failed(error) if error.exit == Exit::Lost && self.working > 1 => self.working -= 1,
+            News::Failed(error) => return Err(error),
+        }
+        Ok(None)
     }
 }
 
@@ -156,20 +178,21 @@ impl Trials for Pool<'_> {
     fn next_result(&mut self, _: Config, sampler: &mut Sampler<'_>) -> Result<(Config, Verdict<Measured>)> {
         self.shared.lock().best = sampler.best;
         loop {
-            match self
-                .news
-                .recv()
-                .map_err(|_| Exit::Tuning.error("every device's thread has stopped; this is a bug in ktune"))?
-            {
-                News::Tried(config, verdict) => return Ok((config, verdict)),
-                News::Failed(error) if error.exit == Exit::Lost && self.working > 1 => self.working -= 1,
-                News::Failed(error) => return Err(error),
+            match self.early.pop_front() {
+                Some(result) => return Ok(result),
+                None => _ = self.listen()?,
             }
         }
     }
 
     fn closure_value(&mut self, closure: usize, values: Vec<(String, f64)>) -> Result<f64> {
-        (self.closures)(closure, values)
+        self.shared.lock().question = Some((closure, values));
+        self.shared.changed.notify_all();
+        loop {
+            if let Some(answer) = self.listen()? {
+                return Ok(answer);
+            }
+        }
     }
 
     fn end(&mut self) {

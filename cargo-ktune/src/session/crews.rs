@@ -3,7 +3,7 @@
 use super::{Job, Problem, Session};
 use crate::build::Workload;
 use crate::error::{Error, Exit, Result};
-use crate::evaluate::{Crew, Evaluator, Seat, Worker, closure_value};
+use crate::evaluate::{Crew, Evaluator, Seat, Worker};
 use crate::search::{self, MOST_LOSSES, Sampler, Trials};
 
 /// Kept for as long as work stays with one workload on one kind of device.
@@ -36,6 +36,7 @@ impl<'a> Session<'a> {
         let crew = |seat| Crew::new(problem.workload, seat, &job.compiler, jobs, &self.plan.work_folder, self.shell);
         (self.crews.all, self.crews.of) =
             (job.seats.iter().map(crew).collect(), Some((problem.workload, job.seats[0].clone())));
+        self.tell_of_peers();
         if let Some((.., workers)) = self.started.take().filter(|(workload, seat, _)| is_for_it(workload, seat)) {
             self.crews.all[0].adopt(workers);
         }
@@ -60,19 +61,19 @@ impl<'a> Session<'a> {
         self.muster(job, problem);
         let (timing, shell, posting) =
             (&*self.timings.entry(problem.context.clone()).or_default(), self.shell, &problem.posting);
-        let mut reckoner = self.crews.all[0].seat.worker(problem.workload, shell);
-        let mut closures = |closure, values| {
-            reckoner.go_to(&job.device, posting.stop)?;
-            closure_value(reckoner.ask(&ktune::__private::tuning::Request::Derive { closure, values }, posting.limits)?)
-        };
         let mut lanes: Vec<_> = self.crews.all.iter_mut().map(|crew| crew.shift(posting, timing, shell)).collect();
-        let outcome = search::on_lanes(&mut lanes, sampler, &mut closures, shell, search);
+        let outcome = search::on_lanes(&mut lanes, sampler, shell, search);
         drop(lanes);
         let outcome = outcome?;
         self.dismiss_the_lost();
         // One that is still queueing is no place for the finals.
         self.crews.all.sort_by_key(|crew| !crew.is_at_work());
         Ok(outcome)
+    }
+
+    fn tell_of_peers(&mut self) {
+        let count = self.crews.all.len();
+        self.crews.all.iter_mut().for_each(|crew| crew.set_has_peers(count > 1));
     }
 
     fn dismiss_the_lost(&mut self) {
@@ -83,13 +84,17 @@ impl<'a> Session<'a> {
                 lost.seat.label()
             ));
         }
+        self.tell_of_peers();
     }
 
     /// After `error`, lets another device take over from the first. Fails unless that helps.
     pub(super) fn replace_first_device(&mut self, error: Error) -> Result {
         let Some(first) = self.crews.all.first_mut().filter(|_| error.exit == Exit::Lost) else { return Err(error) };
-        first.losses += 1;
+        first.losses += usize::from(!error.is_queueing());
         self.crews.all.rotate_left(1);
+        if error.is_queueing() {
+            return Ok(());
+        }
         self.dismiss_the_lost();
         if self.crews.all[0].losses >= MOST_LOSSES {
             return Err(error);

@@ -113,6 +113,10 @@ impl Job<'_> {
         matches!(&self.seats[..], [only] if only.is_local())
     }
 
+    pub fn has_noisy_observers(&self) -> bool {
+        self.problems.iter().any(|problem| !problem.noisy.is_empty())
+    }
+
     pub fn first_workload(&self) -> &Workload {
         self.problems[0].workload
     }

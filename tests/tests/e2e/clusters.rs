@@ -90,6 +90,14 @@ fn any_command_launches_workers_and_one_that_fails_or_queues_is_done_without() {
 }
 
 #[test]
+fn a_worker_that_loses_its_place_to_one_that_queued_holds_nothing_up() {
+    let project = faulty_job("one-place");
+    let launcher = ["--launcher", "flock place", "--workers", "2", "--max-evals", "6"];
+    let run = Run::of(project.ktune_command(TUNE).args(launcher)).succeeds();
+    assert_eq!(run.blames(4, "crash", &["SIGSEGV"]).blames(5, "wrong", &[]).winner(), 6);
+}
+
+#[test]
 fn two_slurm_nodes_find_what_one_machine_does_although_one_is_killed() {
     let project = faulty_job("slurm-nodes");
     let alone = project.ktune(TUNE).succeeds();

@@ -1,6 +1,14 @@
 //! `list`, `show` and `check`, which read the source and the stored files and build nothing.
 
 use ktune_tests::*;
+
+#[test]
+fn bash_completes_a_flag() {
+    let project = Project::empty("completions");
+    project.write("completions", project.ktune("completions bash").succeeds().stdout);
+    let script = ". ./completions; COMP_WORDS=(cargo-ktune --subj) COMP_CWORD=1; $(complete -p cargo-ktune | grep -o '_cargo[^ ]*') cargo-ktune --subj ''; echo ${COMPREPLY[@]}";
+    assert_eq!(Run::of(project.command("bash").args(["-c", script])).stdout.trim(), "--subject-to");
+}
 use serde_json::json;
 
 #[test]

@@ -229,7 +229,7 @@ fn main() {
 #[test]
 fn a_workload_declares_precisions_a_closure_an_observer_and_a_bound() {
     let project = Project::with("goal-workload", &Project::runtime("\"half-2\""), PRECISION_SITE);
-    let run = project.json("").succeeds().clears(&[1, 2, 3]);
+    let run = project.json("--launcher env --workers 2").succeeds().clears(&[1, 2, 3]);
     let [single, half] = [2, 3].map(|value| run.trial(value));
     assert_eq!(
         (run.winner(), &half["metrics"]["tiles"], &half["metrics"]["first"]),

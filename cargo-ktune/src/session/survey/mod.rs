@@ -1,5 +1,8 @@
 //! Runs each workload once with the defaults, to learn which sites it reaches and with what.
 
+mod devices;
+mod unreached;
+
 use super::crews::Started;
 use super::{Job, Problem};
 use crate::build::{Plan, PlannedSite, Workload};
@@ -7,8 +10,7 @@ use crate::cli::RunArgs;
 use crate::digest;
 use crate::error::{Error, Exit, Result};
 use crate::evaluate::{
-    Case, Limits, MOST_DEVICE_WORKERS, Posting, Seat, Seating, Status, Stop, Worker, consultant, default_failed,
-    fault_of, is_shared, unexpected,
+    Case, Limits, Posting, Seat, Status, Stop, Worker, consultant, default_failed, fault_of, unexpected,
 };
 use crate::space::{Space, Values};
 use crate::store;
@@ -16,7 +18,6 @@ use crate::ui::{Shell, assignments, did_you_mean};
 use ktune::__private::tuning::{DeviceInfo, FailureKind, Reply, Request, Target};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// A derived time limit is this many times what the default took.
@@ -81,13 +82,15 @@ pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job
     // Backwards, so that the worker that is left running is the one that tuning starts with.
     for workload in plan.workloads.iter().rev() {
         let (mut running, within) = (vec![Worker::new(workload, shell)], |error: Error| error.within(workload.label()));
+        // One behind a launcher holds a place that the next may need.
+        kept.take_if(|(_, seat, _): &mut Started<'_>| !seat.is_local());
         let (backend, cases) = running[0].hello().map_err(within)?;
         for seats in survey.seats(&backend, workload, &mut running)?.into_iter().rev() {
             let own = running.iter().position(|worker| worker.launcher() == seats[0].launcher);
             let mut worker = own.map_or_else(|| seats[0].worker(workload, shell), |place| running.swap_remove(place));
             let (found_before, device) = (survey.problem_count(), seats[0].device.clone());
             let Some(compiler) = survey.open(&mut worker, &device)? else { continue };
-            let helpers = start_helpers(plan, args, (workload, &cases), &seats, shell);
+            let helpers = devices::start_helpers(plan, args, (workload, &cases), &seats, shell);
             let mut visit = Visit { workload, worker, seats, device, compiler };
             let walked = survey.walk(&mut visit, &cases);
             match walked {
@@ -115,63 +118,9 @@ pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job
     survey.finish(set_aside).map(|jobs| (jobs, kept))
 }
 
-/// A CPU's OpenCL takes a second over a process's first kernel, so the other workers that tuning starts with get that
-/// behind them during the survey.
-fn start_helpers(
-    plan: &Plan,
-    args: &RunArgs,
-    (workload, cases): (&Workload, &[Case]),
-    seats: &[Seat],
-    shell: &Shell,
-) -> Vec<JoinHandle<Option<Worker>>> {
-    let is_first = std::ptr::eq(workload, &plan.workloads[0]) && args.sites.is_empty();
-    let seat = Some(&seats[0]).filter(|seat| {
-        is_first && seats.len() == 1 && seat.is_local() && is_shared(&seat.device) && seat.device.backend == "opencl"
-    });
-    let Some((seat, case)) = seat.zip(cases.iter().position(|case| args.selection.may_take(&case.values))) else {
-        return Vec::new();
-    };
-    let start = |_| {
-        let (mut worker, device) = (seat.worker(workload, shell), seat.device.clone());
-        std::thread::spawn(move || worker.go_to(&device, Stop { case: case as u32, ordinal: 0 }).ok().map(|()| worker))
-    };
-    (1..args.jobs().min(MOST_DEVICE_WORKERS)).map(start).collect()
-}
-
 impl<'a> Survey<'a, '_> {
     fn problem_count(&self) -> usize {
         self.jobs.iter().map(|job| job.problems.len()).sum()
-    }
-
-    /// The backend's groups of identical devices; none if its workloads are to be skipped.
-    fn seats(&mut self, backend: &str, workload: &Workload, running: &mut Vec<Worker>) -> Result<Vec<Vec<Seat>>> {
-        if !self.devices.contains_key(backend) {
-            let filter = self.args.device();
-            let found = match filter.as_ref().is_none_or(|filter| filter.admits_backend(backend)) {
-                true => Seating::find(workload, self.args, filter.as_ref(), running, self.shell),
-                false => Ok(Seating::default()),
-            };
-            let found = match found {
-                Ok(seating) if seating.groups.is_empty() => Err(Skipped::NotAsked(seating.devices)),
-                Ok(seating) => Ok(seating.groups),
-                Err(error) if error.exit == Exit::Device => Err(Skipped::Unavailable(error)),
-                Err(error) => return Err(error),
-            };
-            self.devices.insert(backend.to_owned(), found);
-        }
-        Ok(self.devices[backend].as_ref().cloned().unwrap_or_default())
-    }
-
-    /// Its compiler. If a backend's only device does not open, its workloads are skipped.
-    fn open(&mut self, worker: &mut Worker, device: &DeviceInfo) -> Result<Option<String>> {
-        let is_alone = self.devices[&device.backend].as_ref().is_ok_and(|groups| groups.len() == 1);
-        match worker.open(device) {
-            Err(error) if is_alone && error.exit == Exit::Device => {
-                self.devices.insert(device.backend.clone(), Err(Skipped::Unavailable(error)));
-                Ok(None)
-            }
-            opened => opened.map(Some),
-        }
     }
 
     fn walk(&mut self, visit: &mut Visit<'a>, cases: &[Case]) -> Result {
@@ -365,105 +314,10 @@ impl<'a> Survey<'a, '_> {
                 .unwrap_or(LEAST_LIMITS.compile.max(OVER_BASELINE * worker.longest_compile())),
         })
     }
-
-    /// Accounts for every site that was asked for and not reached.
-    fn finish(mut self, set_aside: Option<Error>) -> Result<Vec<Job<'a>>> {
-        self.jobs.iter_mut().for_each(|job| job.problems.sort_by(|a, b| a.workload.id.cmp(&b.workload.id)));
-        self.jobs.sort_by_key(|job| {
-            (job.problems.first().map(|problem| problem.workload.id.clone()), job.site.name.clone(), job.device.kind)
-        });
-        let seated = self.devices.values().flatten().flatten().flatten().map(|seat| &seat.device);
-        if let Some(unmet) = self.args.device().as_ref().and_then(|filter| filter.unmet(&Vec::from_iter(seated))) {
-            return Err(Exit::Device
-                .error(format!("`--device {unmet}` matches no device that a workload runs on"))
-                .help("`cargo ktune devices` lists them"));
-        }
-        let selection = &self.args.selection;
-        if let Some(unknown) = selection.names().find(|name| !self.names.contains(*name) && !self.names.is_empty()) {
-            let guess = did_you_mean(unknown, self.names.iter().map(String::as_str));
-            return Err(
-                Exit::Usage.error(format!("no case that is left has a define, key or argument `{unknown}`; {guess}"))
-            );
-        }
-        let is_narrowed = (selection.leaves_some_out() || selection.cases.is_some()) && !self.names.is_empty();
-        if is_narrowed && self.jobs.is_empty() && self.excused.is_empty() && set_aside.is_none() {
-            return Err(Exit::Usage
-                .error("`--only`, `--skip` and `--cases` leave no case")
-                .help("write values as the kernels see them, such as T=float"));
-        }
-        let is_unreached = |site: &PlannedSite| {
-            !self.excused.contains(&site.name) && !self.jobs.iter().any(|job| std::ptr::eq(job.site, site))
-        };
-        let unreached: Vec<_> =
-            self.wanted.iter().filter(|site| is_unreached(site) && (!is_narrowed || self.jobs.is_empty())).collect();
-        let Some(first) = unreached.first() else {
-            set_aside.iter().for_each(|error| self.shell.warn(&error.message));
-            return Ok(self.jobs);
-        };
-        set_aside.map_or(Ok(()), Err)?;
-        let names = unreached.iter().map(|site| format!("`{}`", site.name)).collect::<Vec<_>>().join(", ");
-        let skipped: Vec<_> =
-            self.devices.iter().filter_map(|(backend, device)| Some((backend, device.as_ref().err()?))).collect();
-        if skipped.is_empty() {
-            return Err(no_workload(first));
-        }
-        let usable = self.devices.iter().find(|(_, device)| device.is_ok()).map(|(backend, _)| backend);
-        let unavailable = skipped.iter().find_map(|(_, skipped)| match skipped {
-            Skipped::Unavailable(error) => Some(error.clone().within(format_args!("cannot tune {names}"))),
-            Skipped::NotAsked(_) => None,
-        });
-        match (&self.args.device(), unavailable, usable) {
-            (Some(filter), unavailable, Some(_))
-                if !self.jobs.is_empty()
-                    && self.args.sites.is_empty()
-                    && (unavailable.is_none() || !filter.names_backend()) =>
-            {
-                self.shell.note(format_args!("left out {names}: no workload on `--device {filter}` reaches them"));
-                Ok(self.jobs)
-            }
-            (None, Some(error), Some(backend)) => {
-                Err(error.help(format_args!("`--device {backend}` tunes only what that backend runs")))
-            }
-            (None, Some(error), None) => Err(error),
-            (Some(filter), Some(error), _) if filter.names_backend() || skipped.len() == 1 => Err(error),
-            (filter, ..) => {
-                let others = skipped.iter().flat_map(|(_, skipped)| match skipped {
-                    Skipped::NotAsked(devices) => devices.as_slice(),
-                    Skipped::Unavailable(_) => &[],
-                });
-                let others: Vec<_> = others
-                    .map(|device| format!("{}:{} ({})", device.backend, device.index, device.identity.name))
-                    .collect();
-                let error = Exit::Device.error(format!(
-                    "`--device {}` matches no device that can run {names}",
-                    filter.as_ref().map(ToString::to_string).unwrap_or_default()
-                ));
-                Err(error.help(if others.is_empty() {
-                    "`cargo ktune devices` lists them".to_owned()
-                } else {
-                    format!("there is {}", others.join(", "))
-                }))
-            }
-        }
-    }
 }
 
 /// What `--only` and `--skip` see of a target.
 fn described_by(target: &Target, case: &Values) -> Values {
     let own = store::described(&target.id.defines.iter().cloned().collect(), &target.id.key.iter().cloned().collect());
     own.into_iter().chain(case.clone()).collect()
-}
-
-fn no_workload(site: &PlannedSite) -> Error {
-    let name = site.name.replace('-', "_");
-    Exit::Project.error(format!("site `{}` at {} has no workload", site.name, site.place)).help(format_args!(
-        "add one that calls it (the tuner's type is `CommandQueue`, `Arc<CudaStream>` or `ktune::Host`); if another package has it, pass `--workspace`
-
-#[ktune::workload(cases(n = [1 << 20]))]
-fn tune_{name}(t: &ktune::Tuner<CommandQueue>, n: usize) -> ktune::Result {{
-    let input = t.upload(&t.random::<f32>(n))?;
-    let mut output = t.zeros::<f32>(n)?;
-    t.tune(&mut output, |output| {name}(t.device(), &input, output, n))
-}}"
-    ))
 }

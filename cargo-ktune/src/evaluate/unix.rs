@@ -1,0 +1,60 @@
+//! All that the CLI needs of Unix: process groups, raw streams and the loader's path.
+
+pub use rustix::process::Signal;
+
+use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process_group, waitid};
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+
+/// A child in a process group of its own, which ends when this is dropped.
+pub struct Group {
+    pub child: Child,
+    has_ended: bool,
+}
+
+impl Group {
+    pub fn start(command: &mut Command) -> std::io::Result<Self> {
+        command.process_group(0).spawn().map(|child| Self { child, has_ended: false })
+    }
+
+    /// Not after the wait: the id may come to mean another process.
+    pub fn signal(&self, signal: Signal) {
+        if !self.has_ended {
+            let _ = kill_process_group(Pid::from_child(&self.child), signal);
+        }
+    }
+
+    /// Waits for its first process to end, ends the others, and says how the first did.
+    pub fn wait(&mut self) -> String {
+        if !self.has_ended {
+            let _ = waitid(WaitId::Pid(Pid::from_child(&self.child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+        }
+        self.signal(Signal::KILL);
+        self.has_ended = true;
+        self.child.wait().map_or_else(|cause| cause.to_string(), |status| status.to_string())
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+        self.wait();
+    }
+}
+
+/// The variable that makes the loader search `folders` first.
+pub fn library_path(folders: &[PathBuf]) -> Option<(&'static str, OsString)> {
+    let name = if cfg!(target_os = "macos") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+    let inherited = std::env::var_os(name);
+    let all = folders.iter().cloned().chain(inherited.iter().flat_map(std::env::split_paths));
+    std::env::join_paths(all).ok().filter(|_| !folders.is_empty()).map(|path| (name, path))
+}
+
+/// Another handle to `stream`.
+pub fn unbuffered(stream: impl AsFd) -> Option<File> {
+    stream.as_fd().try_clone_to_owned().ok().map(File::from)
+}

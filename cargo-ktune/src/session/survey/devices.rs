@@ -1,0 +1,71 @@
+//! Which devices a survey visits, and the workers that it starts on them.
+
+use super::{Skipped, Survey};
+use crate::build::{Plan, Workload};
+use crate::cli::RunArgs;
+use crate::error::{Exit, Result};
+use crate::evaluate::{Case, MOST_DEVICE_WORKERS, Seat, Seating, Stop, Worker, is_shared};
+use crate::ui::Shell;
+use ktune::__private::tuning::DeviceInfo;
+use std::thread::JoinHandle;
+
+impl Survey<'_, '_> {
+    /// The backend's groups of identical devices; none if its workloads are to be skipped.
+    pub(super) fn seats(
+        &mut self,
+        backend: &str,
+        workload: &Workload,
+        running: &mut Vec<Worker>,
+    ) -> Result<Vec<Vec<Seat>>> {
+        if !self.devices.contains_key(backend) {
+            let filter = self.args.device();
+            let found = match filter.as_ref().is_none_or(|filter| filter.admits_backend(backend)) {
+                true => Seating::find(workload, self.args, filter.as_ref(), running, self.shell),
+                false => Ok(Seating::default()),
+            };
+            let found = match found {
+                Ok(seating) if seating.groups.is_empty() => Err(Skipped::NotAsked(seating.devices)),
+                Ok(seating) => Ok(seating.groups),
+                Err(error) if error.exit == Exit::Device => Err(Skipped::Unavailable(error)),
+                Err(error) => return Err(error),
+            };
+            self.devices.insert(backend.to_owned(), found);
+        }
+        Ok(self.devices[backend].as_ref().cloned().unwrap_or_default())
+    }
+
+    /// Its compiler. If a backend's only device does not open, its workloads are skipped.
+    pub(super) fn open(&mut self, worker: &mut Worker, device: &DeviceInfo) -> Result<Option<String>> {
+        let is_alone = self.devices[&device.backend].as_ref().is_ok_and(|groups| groups.len() == 1);
+        match worker.open(device) {
+            Err(error) if is_alone && error.exit == Exit::Device => {
+                self.devices.insert(device.backend.clone(), Err(Skipped::Unavailable(error)));
+                Ok(None)
+            }
+            opened => opened.map(Some),
+        }
+    }
+}
+
+/// A CPU's OpenCL takes a second over a process's first kernel, so the other workers that tuning starts with get that
+/// behind them during the survey.
+pub(super) fn start_helpers(
+    plan: &Plan,
+    args: &RunArgs,
+    (workload, cases): (&Workload, &[Case]),
+    seats: &[Seat],
+    shell: &Shell,
+) -> Vec<JoinHandle<Option<Worker>>> {
+    let is_first = std::ptr::eq(workload, &plan.workloads[0]) && args.sites.is_empty();
+    let seat = Some(&seats[0]).filter(|seat| {
+        is_first && seats.len() == 1 && seat.is_local() && is_shared(&seat.device) && seat.device.backend == "opencl"
+    });
+    let Some((seat, case)) = seat.zip(cases.iter().position(|case| args.selection.may_take(&case.values))) else {
+        return Vec::new();
+    };
+    let start = |_| {
+        let (mut worker, device) = (seat.worker(workload, shell), seat.device.clone());
+        std::thread::spawn(move || worker.go_to(&device, Stop { case: case as u32, ordinal: 0 }).ok().map(|()| worker))
+    };
+    (1..args.jobs().min(MOST_DEVICE_WORKERS)).map(start).collect()
+}

@@ -23,7 +23,7 @@ pub struct GoalArgs {
 
 #[derive(Args, Clone)]
 pub struct ObserveArgs {
-    /// accuracy, compiler, nvml, powercap[:ZONE], hwmon[:CHIP[/LABEL]], meter:COMMAND or ncu:COUNTER,..; may be repeated [default: what the goal names]
+    /// accuracy, compiler, nvml, powercap, powercap:ZONE, hwmon, hwmon:CHIP/RAIL, meter:COMMAND or ncu:COUNTER,..; may be repeated [default: what the goal names]
     #[arg(long, value_name = "OBSERVER")]
     pub observe: Vec<String>,
     /// For how long a candidate is repeated while sensors are read

@@ -1,6 +1,6 @@
 //! How far outputs are from their reference. docs/goals.md defines each figure.
 
-/// What [`errors`] reports, in order.
+/// The figures' names, in order.
 pub const ERRORS: [&str; 12] = [
     "error",
     "rms_error",

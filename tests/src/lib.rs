@@ -16,4 +16,4 @@ pub use kills::kill_and_resume;
 pub use project::Project;
 pub use recordings::*;
 pub use run::Run;
-pub use tools::{cli, processes_of, repository, tool, wait_until};
+pub use tools::{cli, code_blocks, processes_of, repository, tool, wait_until};

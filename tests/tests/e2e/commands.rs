@@ -1,6 +1,7 @@
 //! `list`, `show` and `check`, which read the source and the stored files and build nothing.
 
 use ktune_tests::*;
+use serde_json::json;
 
 #[test]
 fn bash_completes_a_flag() {
@@ -9,7 +10,6 @@ fn bash_completes_a_flag() {
     let script = ". ./completions; COMP_WORDS=(cargo-ktune --subj) COMP_CWORD=1; $(complete -p cargo-ktune | grep -o '_cargo[^ ]*') cargo-ktune --subj ''; echo ${COMPREPLY[@]}";
     assert_eq!(Run::of(project.command("bash").args(["-c", script])).stdout.trim(), "--subject-to");
 }
-use serde_json::json;
 
 #[test]
 fn check_names_the_site_the_cause_and_the_command() {

@@ -18,6 +18,7 @@ mod jobs;
 mod journal;
 mod languages;
 mod main_job;
+mod manual;
 mod observers;
 mod pages;
 mod places;

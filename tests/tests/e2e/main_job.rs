@@ -3,16 +3,10 @@
 use ktune_tests::*;
 use serde_json::json;
 
-/// The README's first code block in `language`.
-fn from_readme(language: &str) -> String {
-    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
-    readme.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0.to_owned()
-}
-
 #[test]
 fn the_readmes_crate_is_tuned_as_written() {
-    let project = Project::opencl("readme", &from_readme("rust"), "");
-    project.write("kernels/saxpy.cl", from_readme("c"));
+    let project = Project::opencl("readme", &code_blocks("README.md", "rust")[0], "");
+    project.write("kernels/saxpy.cl", &code_blocks("README.md", "c")[0]);
     let run = project.json("").succeeds();
 
     let space = &run.events("space")[0];

@@ -18,8 +18,7 @@ fn script(recipe: &str, job: &str) -> String {
 
 #[test]
 fn both_recipes_propose_a_change_once() {
-    let manual = std::fs::read_to_string(repository().join("docs/ci.md")).unwrap();
-    let recipes: Vec<_> = manual.split("```yaml\n").skip(1).map(|block| block.split_once("```").unwrap().0).collect();
+    let recipes = code_blocks("docs/ci.md", "yaml");
     assert_eq!(recipes.len(), 2);
     for recipe in recipes {
         let mut project = Project::host("recipes", PACE_SITE);
@@ -41,7 +40,7 @@ fn both_recipes_propose_a_change_once() {
         let job = |name: &str, setup: &str| {
             shell(&format!(
                 "cd scratch; rm -rf {name}; git clone -q .. {name}; cd {name}; {setup}\n{}",
-                script(recipe, name)
+                script(&recipe, name)
             ))
         };
         let regenerate = || {

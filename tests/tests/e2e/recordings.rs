@@ -94,7 +94,9 @@ fn kernel_tuner_opens_a_converted_journal() {
     {
         project.ktune(&format!("convert j --case n=2 -o {output}")).succeeds().says(&["3 records"]);
     }
-    assert!(project.read("all.csv").contains("\n3,1e-7,true,\"a,b\",wrong,,,0\n"), "{}", project.read("all.csv"));
+    let table = project.read("all.csv");
+    let compile_ms = table.split_once("\n3,1e-7,true,\"a,b\",wrong,,").and_then(|(_, rest)| rest.strip_suffix(",0\n"));
+    assert!(compile_ms.is_some_and(|ms| ms.parse::<f64>().is_ok()), "{table}");
     assert_eq!(project.json("replay t4.json.gz").succeeds().winner(), 2);
 
     let mut python = project.command("python3");

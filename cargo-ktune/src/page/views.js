@@ -1,6 +1,6 @@
 // The cards of one case, and the page around them.
 
-const MOST_MARKS = 500;
+const [MOST_MARKS, MOST_BANDS] = [500, 40];
 
 /** The stored winner, or else the fastest trial. @param {any} tuned */
 function winnerOf(tuned) {
@@ -73,6 +73,18 @@ function importance(trials) {
   return card("Which parameters matter", hint, [canvas("Importance", bars, Math.max(HEIGHT, ranked.length * step))]);
 }
 
+/** A parameter's values in order, with neighbours together where they are many: each band's name, and each digit's band.
+ * @param {Param} param */
+function bandsOf({ values, digits }) {
+  const ordered = [...new Set(digits)].sort((a, b) => (values[a] > values[b]) - (values[a] < values[b]));
+  const [size, names] = [Math.ceil(ordered.length / MOST_BANDS), []];
+  for (let start = 0; start < ordered.length; start += size) {
+    const members = ordered.slice(start, start + size).map((digit) => values[digit]);
+    names.push(members.length > 1 ? `${members[0]}…${members.at(-1)}` : String(members[0]));
+  }
+  return [names, new Map(ordered.map((digit, place) => [digit, Math.floor(place / size)]))];
+}
+
 /** @param {Trials} trials */
 function heatMap(trials) {
   const params = trials.importances().map(([param]) => param);
@@ -80,29 +92,28 @@ function heatMap(trials) {
   const richest = [...params.keys()].sort((a, b) => isSwitch(a) - isSwitch(b));
   const draw = (...chosen) => {
     const [first, second] = chosen.map((place) => params[place]);
-    const best = new Map();
+    const [[xs, columnOf], [ys, rowOf], best] = [bandsOf(first), bandsOf(second), new Map()];
     for (const trial of trials.passed) {
-      const cell = first.digits[trial] * second.values.length + second.digits[trial];
+      const cell = columnOf.get(first.digits[trial]) * ys.length + rowOf.get(second.digits[trial]);
       best.set(cell, Math.min(best.get(cell) ?? Infinity, trials.time[trial]));
     }
-    const [xs, ys] = [first, second].map(({ values, digits }) => [...new Set(digits)].sort((a, b) => (values[a] > values[b]) - (values[a] < values[b])));
     const [[low, high], width, height] = [extent([...best.values()]), (RIGHT - LEFT) / xs.length, (BOTTOM - TOP) / ys.length];
     const isRoomy = width > 44 && height > 16;
     const cells = xs.flatMap((a, column) =>
       ys.flatMap((b, row) => {
-        const time = best.get(a * second.values.length + b);
+        const time = best.get(column * ys.length + row);
         if (time === undefined) return [];
         const [x, y, share] = [LEFT + column * width, BOTTOM - (row + 1) * height, Math.log(time / low) / Math.log(high / low) || 0];
-        const about = `${first.name}=${first.values[a]} ${second.name}=${second.values[b]}: ${duration(time)}`;
+        const about = `${first.name}=${a} ${second.name}=${b}: ${duration(time)}`;
         const text = isRoomy ? filled(label(x + width / 2, y + height / 2 + 4, "middle", duration(time)), { style: `fill: ${share < 0.5 ? "#111" : "#fff"}` }, []) : null;
         return [svg("rect", { x, y, width: width * 0.98, height: height * 0.96, fill: shade(share) }, [tip(about)]), text];
       }),
     );
-    const some = (digits, most, place) => digits.map((digit, index) => (index % Math.ceil(digits.length / most) ? null : place(digit, index)));
+    const some = (names, most, place) => names.map((name, index) => (index % Math.ceil(names.length / most) ? null : place(name, index)));
     return canvas("Heat map", [
       ...cells,
-      ...some(xs, 10, (digit, column) => label(LEFT + (column + 0.5) * width, BOTTOM + 16, "middle", clipped(String(first.values[digit]), 9))),
-      ...some(ys, 12, (digit, row) => label(LEFT - 6, BOTTOM - (row + 0.5) * height + 4, "end", clipped(String(second.values[digit]), 8))),
+      ...some(xs, xs.length > 10 ? 6 : 10, (name, column) => label(LEFT + (column + 0.5) * width, BOTTOM + 16, "middle", clipped(name, 9))),
+      ...some(ys, 12, (name, row) => label(LEFT - 6, BOTTOM - (row + 0.5) * height + 4, "end", clipped(name, 8))),
     ]);
   };
   return card("Two parameters", "The best time of each pair of values. Yellow is fastest.", withAxes(params.map(({ name }) => name), richest.slice(0, 2), draw));

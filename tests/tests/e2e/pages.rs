@@ -66,3 +66,14 @@ fn a_recordings_report_ranks_its_parameters_draws_its_front_and_sorts() {
         "{page}"
     );
 }
+
+#[test]
+fn a_heat_map_of_many_values_groups_neighbours_and_keeps_their_best() {
+    let project = Project::empty("report-bands");
+    let record = |place: i64| serde_json::json!({"A": place / 2, "B": place % 2, "time": 200 - place});
+    project.write("cache.json", cache_of(&["A", "B"], &Vec::from_iter((0..160).map(record))));
+    project.ktune("report cache.json").succeeds();
+    let page = rendered(&project, "ktune-report.html", "");
+    assert_eq!(page.matches("<title>A=").count(), 80);
+    assert!(page.contains("A=0…1 B=0: 198 ms") && page.contains("A=78…79 B=1: 41 ms"), "{page}");
+}

@@ -43,6 +43,8 @@ mod site;
 mod toolchain;
 mod tuner;
 #[cfg(feature = "tuning")]
+mod unix;
+#[cfg(feature = "tuning")]
 mod worker;
 
 pub use backend::{Device, Host};

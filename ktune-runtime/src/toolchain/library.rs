@@ -3,17 +3,8 @@
 use super::{Workshop, nvcc};
 use crate::Result;
 use crate::backend::{Language, Unit};
+use crate::unix::SharedObject;
 use crate::worker::scratch_folder;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
-
-const RTLD_NOW: c_int = 2;
-
-unsafe extern "C" {
-    fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
-    fn dlsym(library: *mut c_void, name: *const c_char) -> *const ();
-    safe fn dlerror() -> *const c_char;
-}
 
 /// The artifact of a unit that has a tool: a GPU's code, or a shared object.
 pub fn compile(unit: &Unit, architecture: &str) -> Result<Vec<u8>> {
@@ -34,7 +25,7 @@ pub fn compile(unit: &Unit, architecture: &str) -> Result<Vec<u8>> {
 
 /// It is never unloaded: OpenMP's threads and CUDA's handlers outlive a call. The CLI starts a new worker now and then instead.
 pub struct Library {
-    handle: *mut c_void,
+    object: SharedObject,
     /// Only to blame.
     unit: Unit,
 }
@@ -42,26 +33,16 @@ pub struct Library {
 impl Library {
     pub fn open(unit: &Unit, artifact: &[u8]) -> Result<Self> {
         let workshop = Workshop::new(unit, &[], &scratch_folder())?;
-        let path =
-            CString::new(workshop.write("unit.so", artifact)?.as_os_str().as_bytes()).map_err(crate::Error::new)?;
-        // SAFETY: the path is a C string. What the user's initialisers do is a candidate's risk, which the CLI supervises.
-        let handle = unsafe { dlopen(path.as_ptr(), RTLD_NOW) };
-        if handle.is_null() {
-            // SAFETY: after a failed `dlopen`, this is a C string.
-            let cause = unsafe { CStr::from_ptr(dlerror()) }.to_string_lossy();
-            return Err(unit.failed_to_compile(&format!(
-                "{}; name any library that it needs in its options, as in `-lm`",
-                cause.rsplit("unit.so: ").next().unwrap_or_default()
-            )));
-        }
-        Ok(Self { handle, unit: Unit { path: unit.path.clone(), ..Unit::default() } })
+        let object = SharedObject::open(&workshop.write("unit.so", artifact)?).map_err(|cause| {
+            let cause = cause.rsplit("unit.so: ").next().unwrap_or_default();
+            unit.failed_to_compile(&format!("{cause}; name any library that it needs in its options, as in `-lm`"))
+        })?;
+        Ok(Self { object, unit: Unit { path: unit.path.clone(), ..Unit::default() } })
     }
 
     pub fn function(&self, name: &str) -> Result<*const ()> {
-        // SAFETY: the library is loaded, and the name is a C string.
-        let address = unsafe { dlsym(self.handle, CString::new(name).map_err(crate::Error::new)?.as_ptr()) };
         let missing =
             || format!("it exports no `{name}`; make that function `extern \"C\"` or `bind(C)`, and not `static`");
-        if address.is_null() { Err(self.unit.failed_to_compile(&missing())) } else { Ok(address) }
+        self.object.symbol(name).ok_or_else(|| self.unit.failed_to_compile(&missing()))
     }
 }

@@ -1,7 +1,7 @@
 //! The worker's end of the protocol.
 
-use super::streams;
 use crate::protocol::{self, Failure, GREETING, Reply, Request, VERSION};
+use crate::unix;
 use std::fs::File;
 use std::io::{BufReader, Write};
 use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
@@ -18,16 +18,16 @@ pub fn is_running() -> bool {
 }
 
 pub fn open() {
-    let Ok((input, mut output)) = streams::take() else { streams::end_everything() };
+    let Ok((input, mut output)) = unix::take_streams() else { unix::end_everything() };
     let (sender, requests) = mpsc::channel();
     // On a thread of its own, so that the CLI's end is noticed while a candidate hangs.
     std::thread::spawn(move || {
         let mut input = BufReader::new(input);
         while protocol::receive(&mut input).is_ok_and(|request| sender.send(request).is_ok()) {}
-        streams::end_everything()
+        unix::end_everything()
     });
     if writeln!(output, "\n{GREETING}{VERSION} {}", env!("CARGO_PKG_VERSION")).is_err() {
-        streams::end_everything();
+        unix::end_everything();
     }
     CHANNEL.get_or_init(|| Channel { requests: Mutex::new(requests), replies: Mutex::new(output) });
 }
@@ -35,13 +35,13 @@ pub fn open() {
 pub fn receive() -> Request {
     let request =
         CHANNEL.get().and_then(|channel| channel.requests.lock().unwrap_or_else(PoisonError::into_inner).recv().ok());
-    request.unwrap_or_else(|| streams::end_everything())
+    request.unwrap_or_else(|| unix::end_everything())
 }
 
 pub fn send(reply: &Reply) {
     let Some(channel) = CHANNEL.get() else { return };
     if protocol::send(&mut *channel.replies.lock().unwrap_or_else(PoisonError::into_inner), reply).is_err() {
-        streams::end_everything();
+        unix::end_everything();
     }
 }
 

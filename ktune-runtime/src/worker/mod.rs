@@ -7,7 +7,6 @@ pub mod hook;
 mod snapshot;
 mod stop;
 mod stopwatch;
-mod streams;
 mod survey;
 mod workload;
 

@@ -1,0 +1,66 @@
+//! All that the worker needs of Unix: private standard streams, ending its process group, and the loader.
+//! What ships needs none of it.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+const SIGKILL: c_int = 9;
+const RTLD_NOW: c_int = 2;
+
+unsafe extern "C" {
+    fn dup2(from: c_int, to: c_int) -> c_int;
+    safe fn getpgrp() -> c_int;
+    safe fn kill(process: c_int, signal: c_int) -> c_int;
+    fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
+    fn dlsym(library: *mut c_void, name: *const c_char) -> *const ();
+    safe fn dlerror() -> *const c_char;
+}
+
+/// Takes standard input and output for the protocol. Whatever user code or a kernel prints from now
+/// on goes to standard error.
+pub fn take_streams() -> io::Result<(File, File)> {
+    io::stdout().flush()?;
+    let (input, output) = (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+    let nothing = File::open("/dev/null")?;
+    // SAFETY: descriptors 0 and 1 stay open throughout; only what they point at changes.
+    if unsafe { dup2(nothing.as_raw_fd(), 0) < 0 || dup2(2, 1) < 0 } {
+        return Err(io::Error::last_os_error());
+    }
+    Ok((input.into(), output.into()))
+}
+
+/// Ends this process at once, even if a kernel is looping, and any that it started.
+pub fn end_everything() -> ! {
+    // The CLI removes it too, unless it was killed.
+    let _ = std::env::var_os(crate::protocol::SCRATCH_VARIABLE).map(std::fs::remove_dir_all);
+    let id = std::process::id() as c_int;
+    kill(if getpgrp() == id { -id } else { id }, SIGKILL);
+    std::process::abort()
+}
+
+/// Loaded for the rest of the process.
+pub struct SharedObject(*mut c_void);
+
+impl SharedObject {
+    /// The error is the loader's message.
+    pub fn open(path: &Path) -> Result<Self, String> {
+        let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
+        // SAFETY: the path is a C string. What the user's initialisers do is a candidate's risk, which the CLI supervises.
+        let handle = unsafe { dlopen(path.as_ptr(), RTLD_NOW) };
+        if handle.is_null() {
+            // SAFETY: after a failed `dlopen`, this is a C string.
+            return Err(unsafe { CStr::from_ptr(dlerror()) }.to_string_lossy().into_owned());
+        }
+        Ok(Self(handle))
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<*const ()> {
+        // SAFETY: the object is loaded, and the name is a C string.
+        let address = unsafe { dlsym(self.0, CString::new(name).ok()?.as_ptr()) };
+        (!address.is_null()).then_some(address)
+    }
+}

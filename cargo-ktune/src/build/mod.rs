@@ -38,6 +38,8 @@ pub struct PlannedSite {
     pub files: Vec<String>,
     pub hash: String,
     pub warnings: Vec<String>,
+    /// A workload to paste. A site that a macro made has none.
+    pub draft: Option<String>,
     pub store: Store,
 }
 
@@ -156,6 +158,7 @@ fn planned_sites(
             origin,
             files: marker.files.clone(),
             warnings: marker.warnings.clone(),
+            draft: declared.sites.iter().find(|site| site.place == place).map(|site| site.draft.clone()),
             store: Store::of_package(package),
         });
     }

@@ -145,6 +145,7 @@ fn plan(args: &JobArgs, frozen: &Frozen) -> Result<Plan> {
         files: frozen.source.files.clone(),
         hash: format!("{code_hash:.16}-{:.16}", digest::of(&(&frozen.spec.params, &frozen.spec.restrictions))),
         warnings: frozen.source.redefines.iter().map(redefined).collect(),
+        draft: None,
         store: Store::outside_project(args.results.clone().unwrap_or_else(|| work_folder.join("jobs").join(own))),
     };
     Ok(Plan { sites: vec![site], workloads: vec![workload(&args.job, frozen)?], code_hash, work_folder })

@@ -29,6 +29,8 @@ pub struct ScannedSite {
     pub is_active: bool,
     pub options: Tunable,
     pub hash: String,
+    /// A workload to paste, should it have none.
+    pub draft: String,
 }
 
 pub struct ScannedWorkload {

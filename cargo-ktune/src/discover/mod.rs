@@ -1,6 +1,7 @@
 //! Finds sites and workloads by reading the source, without building it.
 
 mod cfg;
+mod draft;
 mod fingerprint;
 mod inventory;
 mod scan;

@@ -1,6 +1,6 @@
 //! Walks a package's modules, looking for the two attributes.
 
-use super::Package;
+use super::{Package, draft};
 use super::cfg::Conditions;
 use super::fingerprint::{with_neighbours, words};
 use super::inventory::{Declared, Invocation, Place, ScannedSite, ScannedWorkload, Template};
@@ -134,7 +134,8 @@ impl Scanner<'_> {
                     match syn::parse2::<Tunable>(options.clone()) {
                         Ok(options) => {
                             let (name, hash) = (options.site_name(&signature.ident), hash());
-                            this.declared.sites.push(ScannedSite { name, place, is_active, options, hash });
+                            let draft = draft::workload(&options, signature);
+                            this.declared.sites.push(ScannedSite { name, place, is_active, options, hash, draft });
                         }
                         Err(error) if is_active => {
                             this.error.get_or_insert(Exit::Project.error(format!("{place}: {error}")));

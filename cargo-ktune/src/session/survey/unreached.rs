@@ -89,15 +89,9 @@ impl<'a> Survey<'a, '_> {
 }
 
 fn no_workload(site: &PlannedSite) -> Error {
-    let name = site.name.replace('-', "_");
+    let draft = site.draft.as_ref().map(|draft| format!(". Paste this beside it, with your own sizes:\n\n{draft}"));
     Exit::Project.error(format!("site `{}` at {} has no workload", site.name, site.place)).help(format_args!(
-        "add one that calls it (the tuner's type is `CommandQueue`, `Arc<CudaStream>` or `ktune::Host`); if another package has it, pass `--workspace`
-
-#[ktune::workload(cases(n = [1 << 20]))]
-fn tune_{name}(t: &ktune::Tuner<CommandQueue>, n: usize) -> ktune::Result {{
-    let input = t.upload(&t.random::<f32>(n))?;
-    let mut output = t.zeros::<f32>(n)?;
-    t.tune(&mut output, |output| {name}(t.device(), &input, output, n))
-}}"
+        "add a `#[ktune::workload]` that calls it, or pass `--workspace` if another package has one{}",
+        draft.unwrap_or_default()
     ))
 }

@@ -17,6 +17,7 @@ mod observe;
 mod page;
 mod python;
 mod recording;
+mod replace;
 mod replay;
 mod runner;
 mod search;
@@ -24,8 +25,10 @@ mod select;
 mod session;
 mod settings;
 mod space;
+mod statistics;
 mod store;
 mod ui;
+mod unix;
 
 use std::process::ExitCode;
 

@@ -4,6 +4,7 @@ use super::Plan;
 use crate::cli::{ArchiveArgs, CargoArgs};
 use crate::error::{Exit, IoContext, Result};
 use crate::store::Store;
+use crate::unix::is_shared_library;
 use flate2::{Compression, write::GzEncoder};
 use std::collections::BTreeMap;
 use std::fs;
@@ -47,9 +48,7 @@ pub fn write(mut plan: Plan, args: &ArchiveArgs) -> Result {
             .iter()
             .flat_map(|folder| folder.read_dir().into_iter().flatten().flatten())
             .map(|entry| entry.path());
-        files.extend(
-            built.filter(|file| file.to_string_lossy().contains(".so")).map(|file| (named("lib", &file), file)),
-        );
+        files.extend(built.filter(|file| is_shared_library(file)).map(|file| (named("lib", &file), file)));
         let packed = named("workers", &workload.executable);
         files.insert(packed.clone(), std::mem::replace(&mut workload.executable, packed));
         workload.working_folder = Path::new("packages").join(&workload.package);

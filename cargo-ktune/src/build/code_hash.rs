@@ -32,7 +32,11 @@ pub fn of<'a>(
         .collect();
     for script in built.scripts.iter().filter(|script| is_local(&script.package_id)) {
         let made = script.out_dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        files.extend(made.filter(|file| file.extension().is_some_and(|kind| kind == "a" || kind == "so")));
+        files.extend(
+            made.filter(|file| {
+                file.extension().is_some_and(|kind| kind == "a") || crate::unix::is_shared_library(file)
+            }),
+        );
     }
     // Without paths, so that a journal still serves after the project has moved.
     let contents: BTreeSet<_> = files.iter().map(|file| content_hash(file)).collect();

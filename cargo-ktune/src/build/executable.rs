@@ -1,7 +1,7 @@
 //! What a built test binary holds.
 
 use crate::error::{Exit, IoContext, Result};
-use crate::evaluate::library_path;
+use crate::unix::library_path;
 use ktune_syntax::marker::Marker;
 use ktune_syntax::workload::TEST_PREFIX;
 use memchr::memmem;

@@ -6,12 +6,12 @@ pub mod cases;
 mod code_hash;
 mod executable;
 
-use crate::cli::{CargoArgs, RunArgs};
+use crate::cli::CargoArgs;
 use crate::discover::{Inventory, Origin, Package, Place, Workspace, same_name_error};
 use crate::error::{Exit, Result};
-use crate::evaluate::Case;
 use crate::store::Store;
 use crate::ui::Shell;
+use cases::Case;
 use executable::Executable;
 use ktune_syntax::marker::Marker;
 use serde::{Deserialize, Serialize};
@@ -62,8 +62,11 @@ pub struct Workload {
     #[serde(skip)]
     pub wrapper: Vec<std::ffi::OsString>,
     #[serde(skip)]
-    pub launcher: crate::evaluate::Launcher,
+    pub launcher: Launcher,
 }
+
+/// A launcher's words; none for this machine.
+pub type Launcher = Vec<String>;
 
 /// What makes this program itself the worker, for a job file.
 #[derive(Clone)]
@@ -81,14 +84,8 @@ impl Workload {
 }
 
 impl Plan {
-    /// From the archive that the command line names, or else by building the workspace.
-    pub fn obtain(args: &CargoArgs, run: &RunArgs, shell: &Shell) -> Result<Self> {
-        let mut plan = match &args.from_archive {
-            Some(folder) => archive::open(folder, args)?,
-            None => Self::build(&Workspace::load(args)?, args, shell)?,
-        };
-        run.selection.cases.iter().try_for_each(|path| plan.take_cases_from(path, shell))?;
-        Ok(plan)
+    pub fn leave_out(&mut self, is_unwanted: impl Fn(&Workload) -> bool) {
+        self.workloads.retain(|workload| !is_unwanted(workload));
     }
 
     pub fn build(workspace: &Workspace, args: &CargoArgs, shell: &Shell) -> Result<Self> {

@@ -3,6 +3,7 @@
 mod goal;
 mod job;
 mod offline;
+mod search;
 mod selection;
 mod shapes;
 

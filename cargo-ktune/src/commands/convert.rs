@@ -3,6 +3,7 @@
 use crate::cli::{ConvertArgs, GoalArgs};
 use crate::error::{Exit, IoContext, Result};
 use crate::recording::{self, Format};
+use crate::replace::{is_same_file, replace_files};
 use crate::ui::{Shell, assignments, count, shown};
 use serde_json::json;
 use std::io::Write;
@@ -13,7 +14,7 @@ pub fn run(args: &ConvertArgs, shell: &Shell) -> Result {
     let format = args.to.or(is_csv.then_some(Format::Csv));
     let format = format
         .ok_or_else(|| Exit::Usage.error("say which format to write: `--to cache`, `t4`, `t4-metadata` or `csv`"))?;
-    if output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output)) {
+    if is_same_file(input, output) {
         return Err(Exit::Usage.error(format!("{} is the input; choose another file to write", shown(output))));
     }
     let mut all = recording::read(input, shell)?;
@@ -40,7 +41,7 @@ pub fn run(args: &ConvertArgs, shell: &Shell) -> Result {
     } else {
         text.into_bytes()
     };
-    crate::store::replace_files(vec![(output.clone(), bytes)])?;
+    replace_files(vec![(output.clone(), bytes)])?;
     shell.event(|| json!({"event": "converted", "path": shown(output), "records": recording.records().len()}));
     shell.status("Converted", format_args!("{} to {}", count(recording.records().len(), "record"), shown(output)));
     Ok(())

@@ -8,6 +8,7 @@ mod explain;
 mod hypertune;
 mod list;
 mod merge;
+mod plan;
 mod project;
 mod replay;
 mod report;
@@ -15,6 +16,7 @@ mod run;
 mod show;
 mod space;
 mod stamp;
+mod summary;
 mod tune;
 mod verify;
 

@@ -5,6 +5,7 @@ use crate::cli::{CargoArgs, ReportArgs};
 use crate::error::{Exit, IoContext, Result};
 use crate::page::{self, Chapter};
 use crate::recording::{self, Recording};
+use crate::replace::{is_same_file, replace_files};
 use crate::ui::{Shell, count, shown};
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ pub fn run(args: &ReportArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
     if files.is_empty() || !sites.is_empty() {
         let project = Project::load(cargo)?;
         folder = project.workspace.target_folder.join("ktune");
-        chapters = of_sites(&project, &sites, &args.journal.clone().unwrap_or_else(|| folder.join("journal")), shell)?;
+        chapters = of_sites(&project, &sites, &crate::journal::folder(args.journal.as_deref(), &folder), shell)?;
     }
     for file in &files {
         let searches = recording::read(file, shell)?;
@@ -33,14 +34,11 @@ pub fn run(args: &ReportArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
             .help("run `cargo ktune`, or name a recording"));
     }
     let output = args.output.clone().unwrap_or_else(|| folder.join("ktune-report.html"));
-    if output
-        .canonicalize()
-        .is_ok_and(|output| files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == output)))
-    {
+    if files.iter().any(|file| is_same_file(file, &output)) {
         return Err(Exit::Usage.error(format!("{} is an input; choose another file to write", shown(&output))));
     }
     output.parent().iter().try_for_each(|folder| std::fs::create_dir_all(folder).doing("create", folder))?;
-    crate::store::replace_files(vec![(output.clone(), page::html(&chapters))])?;
+    replace_files(vec![(output.clone(), page::html(&chapters))])?;
     let trials = chapters.iter().flat_map(|chapter| &chapter.searches).map(|search| search.records().len()).sum();
     shell.event(|| json!({"event": "report", "path": shown(&output), "trials": trials}));
     shell.status("Wrote", format_args!("{}, with {}", shown(&output), count(trials, "trial")));

@@ -6,10 +6,11 @@ use crate::cli::{JobArgs, TuneArgs};
 use crate::error::{Exit, IoContext, Result};
 use crate::evaluate::{Limits, Seat, Worker, choose_device, lock_seats};
 use crate::job::spec::{Search, plain};
-use crate::job::{self, Emitted, Extent, Frozen, Single};
+use crate::job::{self, Extent, Frozen, Single};
+use crate::replace::{is_same_file, replace_files};
 use crate::session::SiteReport;
-use crate::space::Values;
-use crate::store::{Store, replace_files};
+use crate::space::{Values, from_typed};
+use crate::store::{Emitted, Store};
 use crate::ui::{Shell, assignments, did_you_mean, shown};
 use crate::{digest, interrupt};
 use ktune::__private::tuning::Request;
@@ -45,13 +46,8 @@ pub fn run(mut args: JobArgs, shell: &Shell) -> Result {
     if !args.config.is_empty() || args.save.is_some() {
         return run_single(&args, frozen, shell);
     }
-    let inputs = || frozen.source.files.iter().map(|file| folder.join(file)).chain([args.job.clone()]);
-    if let Some(input) = args
-        .emit
-        .iter()
-        .filter_map(|path| path.canonicalize().ok())
-        .find(|path| inputs().any(|input| input.canonicalize().is_ok_and(|input| input == *path)))
-    {
+    let mut inputs = frozen.source.files.iter().map(|file| folder.join(file)).chain([args.job.clone()]);
+    if let Some(input) = inputs.find(|input| args.emit.iter().any(|path| is_same_file(path, input))) {
         // A header that the kernel includes would override every candidate's values, too.
         return Err(Exit::Usage.error(format!("{} is an input of this job; give `--emit` another file", shown(&input))));
     }
@@ -98,10 +94,7 @@ fn assigned(flag: &str, pairs: &[(String, String)], known: &Values) -> Result<Va
         known
             .get(name)
             .ok_or_else(|| Exit::Usage.error(format!("`{flag}` names `{name}`, which the job lacks; {}", guess())))?;
-        let literal = serde_json::from_str::<Json>(&typed.to_lowercase())
-            .ok()
-            .filter(|value| value.is_number() || value.is_boolean());
-        Ok((name.clone(), literal.unwrap_or_else(|| typed.as_str().into())))
+        Ok((name.clone(), from_typed(typed)))
     };
     pairs.iter().map(value).collect()
 }

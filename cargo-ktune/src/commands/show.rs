@@ -50,13 +50,9 @@ fn tables(site: &str, device: &DeviceResults, is_stale: bool, shell: &Shell) {
 
 /// What serves the keys that were not tuned.
 fn untuned(view: &SiteView<'_>, device: &DeviceResults, shell: &Shell) {
+    let site = (view.package.name.as_str(), view.name);
     for selector in &device.selectors {
-        shell.event(|| {
-            json!({
-                "event": "selector", "site": view.name, "defines": selector.defines, "rule": selector.rule, "loss_percent": selector.loss_percent,
-                "portfolio": selector.portfolio, "package": view.package.name, "backend": device.backend, "device": device.name,
-            })
-        });
+        shell.event(|| device.event("selector", site, selector.event_fields()));
     }
     if !device.selectors.is_empty() {
         shell.table(
@@ -69,12 +65,7 @@ fn untuned(view: &SiteView<'_>, device: &DeviceResults, shell: &Shell) {
     for table in &device.tables {
         let rows = table.read_rows().unwrap_or_default();
         let measured = rows.iter().filter(|row| row.is_measured).count();
-        shell.event(|| {
-            json!({
-                "event": "table", "site": view.name, "defines": table.defines, "predicted": rows.len() - measured, "measured": measured,
-                "package": view.package.name, "backend": device.backend, "device": device.name,
-            })
-        });
+        shell.event(|| device.event("table", site, table.event_fields()));
         let counts = [rows.len() - measured, measured, table.configs.len()].map(|count| count.to_string());
         lines.push([&[label(&table.defines, &Default::default())], &counts[..]].concat());
     }

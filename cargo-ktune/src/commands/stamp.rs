@@ -107,7 +107,7 @@ impl<'a> Stamp<'a> {
 
         let mut folders = BTreeSet::from_iter(plan.workloads.iter().map(|workload| workload.working_folder.clone()));
         folders.extend(plan.sites.iter().map(|site| site.store.path_of(&site.name).with_file_name("")));
-        folders.insert(args.journal.clone().unwrap_or_else(|| plan.work_folder.join("journal")));
+        folders.insert(crate::journal::folder(args.journal.as_deref(), &plan.work_folder));
         // Such as hints, cases and what `--emit` wrote.
         let named = words
             .iter()

@@ -15,7 +15,7 @@ use std::time::Instant;
 pub fn run(args: &TuneArgs, predictions: Option<&PredictArgs>, cargo: &CargoArgs, shell: &Shell) -> Result {
     // A mistake in the options should not wait for a build.
     args.options()?;
-    let (mut plan, started) = (Plan::obtain(cargo, &args.run, shell)?, Instant::now());
+    let (mut plan, started) = (super::plan::obtain(cargo, &args.run, shell)?, Instant::now());
     if let Some([number, count]) = args.shard {
         if predictions.is_some() {
             return Err(Exit::Usage.error("`predict` cannot be sharded; `--launcher` spreads its trials"));
@@ -106,7 +106,7 @@ pub fn tune(
         }
     }
     if let Some(path) = &args.summary {
-        std::fs::write(path, ui::markdown(&reports)).doing("write", path)?;
+        std::fs::write(path, super::summary::markdown(&reports)).doing("write", path)?;
     }
     if let Some(last) = failures.pop() {
         failures.iter().for_each(|error| shell.error(error));

@@ -1,6 +1,5 @@
 //! `cargo ktune verify`
 
-use crate::build::Plan;
 use crate::cli::{CargoArgs, VerifyArgs};
 use crate::error::{Exit, Result};
 use crate::interrupt;
@@ -9,7 +8,7 @@ use crate::store::ModuleState;
 use crate::ui::{Shell, count};
 
 pub fn run(args: &VerifyArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
-    let plan = Plan::obtain(cargo, &args.run, shell)?;
+    let plan = super::plan::obtain(cargo, &args.run, shell)?;
     for site in &plan.sites {
         if site.store.module_state(&site.store.read_all()?) != ModuleState::Current {
             let error = Exit::Findings.error(format!(

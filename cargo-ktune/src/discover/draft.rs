@@ -88,7 +88,9 @@ fn device_type(options: &Tunable, signature: &Signature) -> &'static str {
 fn returned(signature: &Signature) -> (bool, Kind) {
     let ReturnType::Type(_, ty) = &signature.output else { return (false, Kind::Unknown) };
     match head(ty) {
-        Some((name, inner)) if name.ends_with("Result") => (true, inner.map_or(Kind::Unknown, |ty| kind(ty, signature))),
+        Some((name, inner)) if name.ends_with("Result") => {
+            (true, inner.map_or(Kind::Unknown, |ty| kind(ty, signature)))
+        }
         _ => (false, kind(ty, signature)),
     }
 }

@@ -1,9 +1,9 @@
 //! Walks a package's modules, looking for the two attributes.
 
-use super::{Package, draft};
 use super::cfg::Conditions;
 use super::fingerprint::{with_neighbours, words};
 use super::inventory::{Declared, Invocation, Place, ScannedSite, ScannedWorkload, Template};
+use super::{Package, draft};
 use crate::error::{Error, Exit, IoContext, Result};
 use ktune_syntax::kernel_source::read_text;
 use ktune_syntax::tunable::Tunable;

@@ -50,7 +50,7 @@ impl Wish {
         self.admits_backend(backend) && (self.rest == ALL || name.to_lowercase().contains(&self.rest))
     }
 
-    /// A single digit is a device's number; `4090` is part of a name.
+    /// Up to two digits are a device's number; `4090` is part of a name.
     fn admits(&self, device: &DeviceInfo) -> bool {
         match self.rest.parse::<u32>() {
             Ok(index) if self.rest.len() <= 2 => self.admits_backend(&device.backend) && index == device.index,

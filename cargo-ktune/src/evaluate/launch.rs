@@ -3,9 +3,9 @@
 //! A launcher runs this program as an *agent*, which starts the worker and keeps saying that it is there. So a worker that
 //! a candidate has killed can be told from one whose node or allocation has gone.
 
-use super::unix::{Group, library_path, unbuffered};
-use crate::build::Workload;
+use crate::build::{Launcher, Workload};
 use crate::error::{Exit, IoContext, Result};
+use crate::unix::{Group, library_path, unbuffered};
 use ktune::__private::tuning::{SCRATCH_VARIABLE, WORKER_VARIABLE};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
@@ -20,9 +20,6 @@ pub const ENDED: &str = "\u{1}ktune ended ";
 pub const HEARTBEAT: Duration = Duration::from_millis(500);
 /// Whatever ends a whole allocation reaches the agent within this of reaching its worker.
 const SAME_BLOW: Duration = Duration::from_millis(500);
-
-/// A launcher's words; none for this machine.
-pub type Launcher = Vec<String>;
 
 /// All that starting a worker takes.
 #[derive(Serialize, Deserialize)]
@@ -123,7 +120,7 @@ fn run_worker() -> Result<ExitCode> {
         }
     });
     let status = worker.wait();
-    if status.contains("SIGKILL") || status.contains("SIGTERM") {
+    if worker.was_ended_from_outside() {
         std::thread::sleep(SAME_BLOW);
     }
     say(&format!("{ENDED}{status}"));

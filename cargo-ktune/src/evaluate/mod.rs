@@ -12,17 +12,15 @@ mod process;
 mod seats;
 #[cfg(test)]
 pub mod simulated;
-mod unix;
 mod worker;
 
 pub use consultant::consultant;
 pub use crew::{Crew, MOST_DEVICE_WORKERS, Posting};
 pub use device::{BACKENDS, DeviceFilter, choose_device, is_shared};
-pub use launch::{Launcher, serve_as_agent};
+pub use launch::serve_as_agent;
 pub use process::Limits;
 pub use seats::{Seat, Seating, lock_seats};
-pub use unix::{Group, library_path};
-pub use worker::{Case, Stop, Worker, default_failed, fault_of, unexpected};
+pub use worker::{Stop, Worker, default_failed, fault_of, unexpected};
 
 use crate::error::Result;
 use crate::goal::Readings;

@@ -1,11 +1,11 @@
 //! One worker process: started, asked within time limits, and ended with all that it started.
 
 use super::launch::{self, ALIVE, ENDED, HEARTBEAT, Start};
-use super::unix::{Group, Signal, unbuffered};
 use crate::build::Workload;
 use crate::error::{Exit, IoContext, Result};
 use crate::interrupt;
 use crate::ui::Shell;
+use crate::unix::{Group, unbuffered};
 use ktune::__private::tuning::{self as protocol, GREETING, Reply, Request, VERSION};
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -189,11 +189,11 @@ impl Process {
             self.group.child.stdin = None;
             let has_started = self.noise().alive.is_some();
             if !has_started || self.drained.recv_timeout(LEAVING) == Err(RecvTimeoutError::Timeout) {
-                self.group.signal(Signal::TERM);
+                self.group.ask_to_end();
                 let _ = self.drained.recv_timeout(LEAVING);
             }
         }
-        self.group.signal(Signal::KILL);
+        self.group.kill();
         let (status, noise) = (self.group.wait(), self.noise());
         Vec::from_iter([noise.ended.clone().unwrap_or(status)].into_iter().chain(noise.last_lines.iter().cloned()))
             .join("\n")

@@ -1,8 +1,9 @@
 //! Where candidates run: devices on this machine, or behind launchers.
 
 use super::device::{choose_devices, is_shared};
-use super::launch::{Launcher, launcher};
+use super::launch::launcher;
 use super::{DeviceFilter, Worker};
+use crate::build::Launcher;
 use crate::build::Workload;
 use crate::cli::RunArgs;
 use crate::error::{IoContext, Result};

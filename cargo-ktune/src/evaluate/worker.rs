@@ -4,8 +4,8 @@ use super::process::{Limits, Process, Silence};
 use super::seats::are_identical;
 use super::{Fault, Status, Verdict};
 use crate::build::Workload;
+use crate::build::cases::Case;
 use crate::error::{Error, Exit, Result};
-use crate::space::Values;
 use crate::ui::Shell;
 use ktune::__private::tuning::{DeviceInfo, Failure, FailureKind, ListedCase, Reply, Request};
 use std::time::Duration;
@@ -15,15 +15,6 @@ use std::time::Duration;
 pub struct Stop {
     pub case: u32,
     pub ordinal: u32,
-}
-
-#[derive(Clone, Default)]
-pub struct Case {
-    pub values: Values,
-    pub weight: f64,
-    /// The workload's own case that it is, but for the values that are `given`.
-    pub index: u32,
-    pub given: Vec<(String, i64)>,
 }
 
 pub struct Worker {

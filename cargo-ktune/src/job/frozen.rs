@@ -2,10 +2,11 @@
 
 use super::spec::{Kernel, plain};
 use super::{Dialect, Region, Source, Spec};
+use crate::build::cases::Case;
 use crate::build::cases::{integer_names, read_shapes, with_shapes};
 use crate::digest;
 use crate::error::Exit;
-use crate::evaluate::{Case, DeviceFilter};
+use crate::evaluate::DeviceFilter;
 use crate::space::Values;
 use ktune_syntax::tokens::words;
 use serde::{Deserialize, Serialize};

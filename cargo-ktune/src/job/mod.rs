@@ -1,6 +1,5 @@
 //! Job files: tuning problems that are written as data, in ktune's TOML or in T1's JSON.
 
-mod emit;
 mod frozen;
 mod region;
 mod source;
@@ -9,7 +8,6 @@ pub mod spec;
 mod t1;
 mod toml;
 
-pub use emit::Emitted;
 pub use frozen::{Frozen, Single};
 pub use region::{Region, directive};
 pub use source::{Dialect, Source};

@@ -1,6 +1,7 @@
 //! A job's parameters and restrictions, as a space.
 
 use super::Spec;
+use super::spec::plain;
 use crate::python::{Expression, Names, Value};
 use crate::space::{Param, Space, Values, restricted};
 use ktune::__private::DeviceLimits;
@@ -90,7 +91,7 @@ impl Declared {
             };
             self.restrictions.push(format!("({when}) or {name} == {default}"));
         }
-        match first.map(|value| param.digit_of(value).ok_or(value)) {
+        match first.map(|value| param.digit_of_typed(&plain(value)).ok_or(value)) {
             Some(Ok(digit)) => param.values[..=digit].rotate_right(1),
             Some(Err(unlisted)) => param.values.insert(0, unlisted.clone()),
             None => {}

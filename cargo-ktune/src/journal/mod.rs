@@ -175,3 +175,8 @@ impl Journal {
             .map_err(|error| error.help("make room and run the command again; finished trials are kept"))
     }
 }
+
+/// The one that the command line chose, or the usual one.
+pub fn folder(chosen: Option<&Path>, work_folder: &Path) -> PathBuf {
+    chosen.map_or_else(|| work_folder.join("journal"), Path::to_owned)
+}

@@ -3,8 +3,8 @@
 use super::sensing::{Reading, Sensor};
 use super::unavailable;
 use crate::error::{Error, Exit, Result};
-use crate::evaluate::Group;
 use crate::interrupt;
+use crate::unix::Group;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};

@@ -84,5 +84,5 @@ fn columns(search: &Recording) -> Value {
 }
 
 fn brief(value: f64) -> f64 {
-    format!("{value:.5e}").parse().unwrap_or(value)
+    crate::ui::significant(value, 6)
 }

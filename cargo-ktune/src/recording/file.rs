@@ -47,9 +47,8 @@ pub struct Json {
     pub damage: Option<String>,
 }
 
-pub fn json(text: String, lists: &[&'static str]) -> Result<Json, String> {
+pub fn json(text: String, lists: &[&'static str], unknown: &str) -> Result<Json, String> {
     let text = without_bare_constants(text);
-    let unknown = "it is not a ktune journal, a Kernel Tuner cache, or T4 or KTT results";
     let damage = match serde_json::from_slice::<Value>(&text) {
         Ok(mut head) => {
             let list = *lists.iter().find(|list| head.get(list).is_some()).ok_or(unknown)?;

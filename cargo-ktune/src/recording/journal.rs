@@ -3,8 +3,8 @@
 use super::{About, Entry, Record, Searches, text_of};
 use crate::evaluate::Measured;
 use crate::journal::{Parsed, parse_line};
-use crate::select::statistics::median;
 use crate::space::Values;
+use crate::statistics::median;
 use std::collections::HashMap;
 
 pub fn is_journal(text: &str) -> bool {

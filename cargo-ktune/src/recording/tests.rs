@@ -1,3 +1,5 @@
+use super::formats::searches_in_json;
+use super::read::salvage;
 use super::*;
 use proptest::collection::vec;
 use proptest::prelude::*;

@@ -9,7 +9,7 @@ pub use hypertune::Hypertuning;
 pub use score::{Curve, Judged};
 
 use crate::error::Result;
-use crate::evaluate::{Depth, Evaluator, Fault, Measured, Scope, Status, Verdict};
+use crate::evaluate::{Depth, Evaluator, Measured, Scope, Verdict};
 use crate::goal::Readings;
 use crate::recording::Recording;
 use crate::search::strategy::Setup;
@@ -51,12 +51,11 @@ impl Evaluator for Player<'_> {
     }
 
     fn sample(&mut self, config: Config) -> Result<Verdict<f64>> {
-        let time = self.recording.record(config).map_or(Err(Status::LaunchError), |record| record.time);
-        Ok(time.map_err(|status| Fault::new(status, "as recorded")))
+        Ok(self.recording.time(config))
     }
 
     fn observe(&mut self, config: Config, _: Scope) -> Result<Verdict<Readings>> {
-        Ok(Ok(self.recording.record(config).map(|record| record.observed()).unwrap_or_default()))
+        Ok(Ok(self.recording.observed(config)))
     }
 }
 

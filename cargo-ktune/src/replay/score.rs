@@ -1,10 +1,9 @@
 //! How well a run did: the optimum's cost over the best that it had found, or its share of the true front's hypervolume.
 
-use super::{Player, Run};
+use super::Run;
 use crate::cli::GoalArgs;
 use crate::error::{Exit, Result};
-use crate::evaluate::{Evaluator, Scope, Verdict};
-use crate::goal::{Goal, Knee, Readings, Score, dominates, hypervolume, pareto};
+use crate::goal::{Goal, Knee, Score, dominates, hypervolume, pareto};
 use crate::recording::Recording;
 use crate::space::Config;
 use std::collections::HashMap;
@@ -29,29 +28,6 @@ pub struct Curve {
     points: Vec<(f64, f64)>,
     /// The best that it found: one, or a front.
     pub winners: Vec<Config>,
-}
-
-impl Recording {
-    pub fn goal(&self, args: &GoalArgs) -> Result<Goal> {
-        let observed = self.records().flat_map(|record| record.observed().into_keys()).collect();
-        let case = self
-            .about
-            .case
-            .iter()
-            .flat_map(|(name, value)| [format!("case.{name}"), name.clone()].map(|name| (name, value.clone())));
-        Goal::new(&args.on_top_of(Default::default()), &self.space, &observed, &case.collect())
-            .map_err(|error| error.within(&self.label))
-    }
-
-    /// A trial's time, and all that `goal` has of it.
-    pub fn readings(&self, goal: &Goal, config: Config) -> Result<Verdict<(f64, Readings)>> {
-        let mut player = Player { recording: self, lookahead: 1 };
-        let observed = player.observe(config, Scope::All)?.unwrap_or_default();
-        match player.sample(config)? {
-            Ok(time) => Ok(Ok((time, goal.derive((&self.space, config), time, &observed, &mut |_, _| Ok(f64::NAN))?))),
-            Err(fault) => Ok(Err(fault)),
-        }
-    }
 }
 
 impl<'a> Judged<'a> {

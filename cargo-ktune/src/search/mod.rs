@@ -2,7 +2,6 @@
 
 mod model;
 mod pool;
-mod request;
 mod sampling;
 pub mod strategy;
 #[cfg(test)]
@@ -15,8 +14,8 @@ use crate::error::Result;
 use crate::evaluate::{Evaluator, Measured, Verdict};
 use crate::goal::{Readings, Score, advances};
 use crate::interrupt;
-use crate::select::statistics::{least, median};
 use crate::space::{Config, Space};
+use crate::statistics::{least, median};
 use std::collections::{HashMap, HashSet, VecDeque};
 use strategy::Strategy;
 

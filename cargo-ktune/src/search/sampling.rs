@@ -3,8 +3,8 @@
 use crate::error::Result;
 use crate::evaluate::{Depth, Evaluator, Measured, Scope, Verdict};
 use crate::goal::{Goal, Readings};
-use crate::select::statistics::least;
 use crate::space::{Config, Space};
+use crate::statistics::least;
 use std::time::{Duration, Instant};
 
 const MOST_SAMPLES: usize = 5;

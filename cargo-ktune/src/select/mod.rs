@@ -3,14 +3,13 @@
 //! A search's best time is the luckiest of many, and was taken at another moment than the rest. So the
 //! finalists run a heat, and its leader then meets the holder in rounds that only this decision uses.
 
-pub mod statistics;
 #[cfg(test)]
 mod tests;
 
 use crate::error::Result;
 use crate::evaluate::Verdict;
 use crate::space::Config;
-use statistics::{chance_of_winning, least, median, quantile, spread};
+use crate::statistics::{chance_of_winning, least, median, quantile, spread};
 use std::collections::BTreeMap;
 
 /// Rounds in each stage of the heat. A quiet device needs only the first.

@@ -1,11 +1,12 @@
 //! Tunes a family of many shapes: explores them together, times the portfolio on each, and learns a selector.
 
-use super::finals::geometric_mean;
-use super::tune::{Decided, Tuning};
+use super::deciding::Decided;
+use super::tune::Tuning;
 use crate::error::{Exit, Result};
 use crate::select::Arena;
-use crate::select::statistics::quantile;
 use crate::space::Config;
+use crate::statistics::geometric_mean;
+use crate::statistics::quantile;
 use crate::store::Selector;
 use crate::ui::{count, did_you_mean};
 use ktune_learn::{self as learn, Chooser, Effort, Family, Model, Portfolio, Shape, Times, Trials};

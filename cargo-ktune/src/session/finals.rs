@@ -5,9 +5,10 @@ use crate::error::Result;
 use crate::evaluate::{Depth, Evaluator, Scope, Status, Verdict, is_shared};
 use crate::goal::{Knee, Readings, Score};
 use crate::search::Results;
-use crate::select::statistics::median;
 use crate::select::{Arena, Series, interleave};
 use crate::space::Config;
+use crate::statistics::geometric_mean;
+use crate::statistics::median;
 use rand_chacha::ChaCha8Rng;
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -174,13 +175,6 @@ impl Finals<'_, '_> {
         drop(evaluator);
         configs.iter().zip(&all).for_each(|(&config, verdict)| self.note(index, config, verdict));
         Ok(all)
-    }
-}
-
-pub fn geometric_mean(times: &[f64]) -> f64 {
-    match times {
-        [only] => *only,
-        _ => (times.iter().map(|time| time.ln()).sum::<f64>() / times.len() as f64).exp(),
     }
 }
 

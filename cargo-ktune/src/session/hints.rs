@@ -3,12 +3,10 @@
 use super::{Job, Problem};
 use crate::journal::Journal;
 use crate::search::Results;
-use crate::search::strategy::Hint;
-use crate::select::statistics::least;
+use crate::search::strategy::{Hint, MOST_HINTS};
+use crate::statistics::least;
 use crate::store::SiteResults;
 use serde_json::json;
-
-const MOST_SEARCHES: usize = 3;
 
 /// The most telling first: this case's earlier version, other devices' winners, and the nearest other cases.
 pub fn gather(
@@ -51,7 +49,7 @@ pub fn gather(
     let winners = stored.iter().flat_map(|stored| &stored.devices).flat_map(|device| &device.winners);
     let winners = winners.filter(|winner| winner.id() == (&problem.defines(), &problem.key()));
     let winners = winners.filter_map(|winner| Some(vec![(space.translate(&winner.config)?, Some(1.0))]));
-    let count = MOST_SEARCHES - usize::from(earlier.is_some());
+    let count = MOST_HINTS - usize::from(earlier.is_some());
     earlier.into_iter().chain(winners).chain(others.take(count)).collect()
 }
 

@@ -1,8 +1,10 @@
 //! One run on this machine's devices: survey the workloads, then tune or verify each site.
 
 mod basis;
+mod cases;
 mod clocks;
 mod crews;
+mod deciding;
 mod family;
 mod finals;
 mod fronts;
@@ -10,6 +12,7 @@ mod hints;
 mod other_shapes;
 mod predict;
 mod preparing;
+mod printing;
 mod ranking;
 mod report;
 mod searching;
@@ -29,7 +32,7 @@ use crate::error::Result;
 use crate::evaluate::{Posting, Seat};
 use crate::goal::Goal;
 use crate::space::Values;
-use crate::ui::{Shell, assignments};
+use crate::ui::{Shell, assignments, joined};
 use ktune::__private::tuning::{DeviceInfo, Timing, Wishes};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -154,21 +157,12 @@ impl Job<'_> {
 
     /// A JSON event about `problem`, with `fields` after those that name it.
     fn event(&self, event: &str, problem: &Problem<'_>, fields: Value) -> Value {
-        let mut all = json!({"event": event, "site": self.site.name, "case": problem.case});
+        let name = json!({"event": event, "site": self.site.name, "case": problem.case});
         let place = json!({
             "key": problem.key(), "defines": problem.defines(), "workload": problem.workload.id,
             "package": self.site.package, "backend": self.device.backend, "device": self.device.identity.name,
         });
-        if let Value::Object(all) = &mut all {
-            all.extend(
-                [fields, place]
-                    .iter()
-                    .filter_map(Value::as_object)
-                    .flatten()
-                    .map(|(name, value)| (name.clone(), value.clone())),
-            );
-        }
-        all
+        joined([name, fields, place])
     }
 }
 

@@ -1,11 +1,10 @@
 //! Runs a site's workload on shapes that it does not list.
 
 use super::{Job, Problem, Session};
-use crate::build::cases::{integer_names, with_shapes};
+use crate::build::cases::{Case, integer_names, with_shapes};
 use crate::build::{Plan, Workload};
 use crate::cli::{RunArgs, Selection, TuneArgs};
 use crate::error::{Exit, Result};
-use crate::evaluate::Case;
 
 /// Each is surveyed before any is worked on, and the worker keeps the kernels of all.
 const SHAPES_AT_ONCE: usize = 64;

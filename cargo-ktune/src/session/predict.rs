@@ -11,7 +11,7 @@ use crate::evaluate::lock_seats;
 use crate::select::Arena;
 use crate::space::Config;
 use crate::store::{DeviceResults, Table};
-use crate::ui::count;
+use crate::ui::{count, joined};
 use ktune_learn::{self as learn, LEAST_SHAPES};
 use ktune_syntax::tuned::Row;
 use serde_json::json;
@@ -129,12 +129,6 @@ pub fn predict<'a>(
             count(without, "shape")
         ));
     }
-    shell.event(|| {
-        json!({
-            "event": "table", "site": job.site.name, "defines": problem.defines(), "predicted": rows.len() - measured, "measured": measured, "without_row": without,
-            "package": job.site.package, "backend": job.device.backend, "device": job.device.identity.name,
-        })
-    });
     shell.status(
         "Predicted",
         format_args!("{}: {}, {measured} of them measured", problem.family_label(), count(rows.len(), "row")),
@@ -147,7 +141,10 @@ pub fn predict<'a>(
         configs: Vec::new(),
         rows: String::new(),
     };
-    results.tables.push(table.with_rows(rows.collect(), |config| space.values(config as Config)));
+    let table = table.with_rows(rows.collect(), |config| space.values(config as Config));
+    let fields = || joined([table.event_fields(), json!({"without_row": without})]);
+    shell.event(|| results.event("table", (&job.site.package, &job.site.name), fields()));
+    results.tables.push(table);
     results.tables.sort_by(|a, b| a.defines.cmp(&b.defines));
     Ok(())
 }

@@ -1,16 +1,16 @@
-//! What tuning a site came to: the results to store, and what to tell the user.
+//! What tuning a site came to: the results to store.
 
 use super::Job;
 use super::basis::Basis;
+use super::deciding::Won;
 use super::family::Learned;
 use super::fronts::{self, Point};
-use super::tune::{Tuning, Won};
+use super::tune::Tuning;
 use crate::evaluate::{Fault, Status};
 use crate::search::Results;
 use crate::space::{Config, Values};
-use crate::store::{Checked, DeviceResults, Failed, FrontPoint, Selector, Winner};
-use crate::ui::Shell;
-use serde_json::json;
+use crate::store::{Checked, DeviceResults, Failed, FrontPoint, Winner};
+use crate::ui::significant;
 use std::collections::BTreeMap;
 
 pub struct SiteReport {
@@ -21,23 +21,23 @@ pub struct SiteReport {
     /// By family of many shapes.
     pub learned: Vec<Learned>,
     /// The hash of today's source.
-    source: String,
+    pub(super) source: String,
     /// What to store: the same as before wherever the winner stayed.
     pub results: DeviceResults,
     /// The first fault of each kind, and its configuration.
-    examples: BTreeMap<Status, (String, Fault)>,
+    pub(super) examples: BTreeMap<Status, (String, Fault)>,
 }
 
 /// One key's winner, as measured in this run.
 pub struct Entry {
     pub winner: Winner,
     pub outcome: Outcome,
-    fails_elsewhere: bool,
-    problems: Vec<usize>,
+    pub(super) fails_elsewhere: bool,
+    pub(super) problems: Vec<usize>,
     /// By those problems, where there are several objectives.
-    fronts: Vec<Vec<(Config, Point)>>,
-    tried: usize,
-    failures: BTreeMap<Status, usize>,
+    pub(super) fronts: Vec<Vec<(Config, Point)>>,
+    pub(super) tried: usize,
+    pub(super) failures: BTreeMap<Status, usize>,
 }
 
 #[derive(PartialEq)]
@@ -55,7 +55,7 @@ fn faults(results: &Results) -> impl Iterator<Item = (Config, &Fault)> {
 
 /// Four significant digits: more would be noise, but for a count.
 fn rounded(value: f64) -> f64 {
-    if value.fract() == 0.0 { value } else { format!("{value:.3e}").parse().unwrap_or(value) }
+    if value.fract() == 0.0 { value } else { significant(value, 4) }
 }
 
 impl Entry {
@@ -195,116 +195,6 @@ impl SiteReport {
             learned,
             entries,
             examples,
-        }
-    }
-
-    fn print_selectors(&self, job: &Job<'_>, shell: &Shell) {
-        let mut rows = Vec::new();
-        for Learned { losses, selector, family, is_kept, .. } in &self.learned {
-            let today = Selector { loss_percent: losses.clone(), ..selector.clone() };
-            shell.event(|| {
-                json!({
-                    "event": "selector", "site": self.site, "defines": today.defines, "rule": today.rule, "loss_percent": today.loss_percent, "portfolio": today.portfolio,
-                    "shapes": family.shapes.len(), "package": job.site.package, "backend": job.device.backend, "device": job.device.identity.name,
-                })
-            });
-            rows.push([today.cells(), vec![if *is_kept { "unchanged" } else { "" }.to_owned()]].concat());
-        }
-        if !shell.quiet && !rows.is_empty() {
-            shell.table(
-                &format!("{}: {}", self.site, Selector::TITLE),
-                &[&Selector::HEADER[..], &["remarks"]].concat(),
-                &rows,
-            );
-        }
-    }
-
-    pub fn warn_of_what_is_stale(&self, shell: &Shell) {
-        if self.results.source != self.source {
-            shell.warn(format_args!(
-                "`{}` stays stale: the cases that were left out were tuned on older source; tune them too",
-                self.site
-            ));
-        } else if self.results.has_stale_table() {
-            shell.warn(format_args!(
-                "the table of `{}` was predicted for older source; run `cargo ktune predict` again",
-                self.site
-            ));
-        }
-    }
-
-    pub fn print(&self, job: &Job<'_>, shell: &Shell) {
-        let mut rows = Vec::new();
-        for Entry { winner, outcome, fails_elsewhere, problems, fronts, tried, failures } in &self.entries {
-            let fields = json!({
-                "config": winner.config, "time_ms": winner.time_ms, "default_time_ms": winner.default_time_ms, "spread_percent": winner.spread_percent,
-                "checked_against": winner.checked_against, "general": winner.general, "changed": *outcome != Outcome::Kept,
-                "goal": winner.goal, "metrics": winner.metrics, "ships": true,
-            });
-            for (problem, front) in problems.iter().map(|&index| &job.problems[index]).zip(fronts) {
-                let mut is_on_front = false;
-                for (config, point) in front {
-                    let (config, mut own) = (problem.posting.space.values(*config), fields.clone());
-                    let ships = config == winner.config;
-                    (own["config"], own["time_ms"], own["metrics"], own["ships"]) =
-                        (json!(config), json!(point.time_ms), json!(point.readings), json!(ships));
-                    if !ships {
-                        (own["spread_percent"], own["general"], own["changed"]) =
-                            (json!(null), json!(false), json!(false));
-                    }
-                    shell.event(|| job.event("winner", problem, own));
-                    is_on_front |= ships;
-                }
-                if !is_on_front {
-                    shell.event(|| {
-                        job.event(if problem.goal.has_front() { "kept" } else { "winner" }, problem, fields.clone())
-                    });
-                }
-            }
-            let remarks = [
-                ("unchanged", *outcome == Outcome::Kept),
-                ("pinned", winner.pinned),
-                (
-                    if winner.goal.is_empty() { "fails at another size" } else { "ruled out at another size" },
-                    *fails_elsewhere,
-                ),
-            ];
-            let mut row = winner.cells();
-            row.extend([
-                tried.to_string(),
-                failures.iter().map(|(status, count)| format!("{count} {status}")).collect::<Vec<_>>().join(", "),
-                remarks
-                    .iter()
-                    .filter(|(_, applies)| *applies)
-                    .map(|(remark, _)| *remark)
-                    .collect::<Vec<_>>()
-                    .join(", "),
-            ]);
-            rows.push(row);
-        }
-        if !shell.quiet && !rows.is_empty() {
-            shell.table(
-                &format!("{} on {}", self.site, self.device),
-                &["case", "winner", "time", "default", "speed-up", "tried", "failed", "remarks"],
-                &rows,
-            );
-            shell.goal_tables(&self.site, self.entries.iter().map(|entry| &entry.winner), true);
-        }
-        self.print_selectors(job, shell);
-        for (status, (config, fault)) in &self.examples {
-            let message = format!("{}: first {status}: {config}: {}", job.label(), fault.headline());
-            // These two mean that the kernel has a bug, which other inputs may bring out of the winner too.
-            if matches!(status, Status::Wrong | Status::Crash) { shell.warn(message) } else { shell.note(message) }
-        }
-        if self.entries.iter().any(|entry| entry.problems.len() > 1) {
-            shell.note(format_args!("cases of `{}` with one key share a winner, and its time is their geometric mean; `key(..)` tells them apart", self.site));
-        }
-        if self.entries.iter().any(|entry| entry.winner.checked_against == Checked::Default) {
-            shell.note(format_args!(
-                "for `{}`, \"right\" only means \"agrees with the default configuration\"; {} gives a reference",
-                self.site,
-                if job.is_from_file() { "`expected` or [reference]" } else { "`t.outputs(..).expected(..)`" }
-            ));
         }
     }
 }

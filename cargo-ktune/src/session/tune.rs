@@ -1,25 +1,21 @@
 //! Tunes one site, family by family: trials on each case, finals for each key, and checks of what may serve other keys.
 
 use super::basis::Basis;
-use super::finals::Finals;
-use super::fronts::{self, Points};
+use super::deciding::Decided;
+use super::fronts::Points;
 use super::report::{Entry, SiteReport};
-use super::{Job, Problem, Session};
+use super::{Job, Session};
 use crate::cli::TuneArgs;
 use crate::digest;
-use crate::error::{Error, Exit, Result};
-use crate::evaluate::{Status, is_shared, lock_seats};
-use crate::goal::Readings;
+use crate::error::Result;
+use crate::evaluate::lock_seats;
 use crate::journal::{self, Journal};
 use crate::recording::Recording;
 use crate::search::Results;
 use crate::search::strategy::Options;
-use crate::select::{self, Arena, Decision, Field};
-use crate::space::Config;
-use crate::store::{SiteResults, Winner};
+use crate::select::Arena;
+use crate::store::SiteResults;
 use ktune_learn::LEAST_SHAPES;
-use rand::SeedableRng;
-use rand_chacha::ChaCha8Rng;
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -54,15 +50,6 @@ pub(super) struct Tuning<'s, 'a> {
     pub points: Vec<Points>,
     pub searched: Vec<Duration>,
     pub results: Vec<Results>,
-}
-
-/// The problems of one key, and their winner.
-pub(super) type Decided = (Vec<usize>, Won);
-
-pub(super) struct Won {
-    pub winner: Config,
-    pub decision: Decision,
-    pub readings: Readings,
 }
 
 /// `next_deadline` gives so many searches their share of the time limit.
@@ -151,7 +138,7 @@ impl<'s, 'a> Tuning<'s, 'a> {
         all_stored: Option<&'s SiteResults>,
     ) -> Result<Self> {
         let (site, args) = (job.site, orders.args);
-        let folder = args.journal.clone().unwrap_or_else(|| session.plan.work_folder.join("journal"));
+        let folder = journal::folder(args.journal.as_deref(), &session.plan.work_folder);
         let shard = args.shard.map(|[number, count]| format!(".{number}-of-{count}")).unwrap_or_default();
         let path = folder.join(format!("{}{shard}.jsonl", journal::stem(&site.package, &site.name, job.device_id())));
         let mut journal = Journal::open(&path, session.shell)?;
@@ -173,15 +160,6 @@ impl<'s, 'a> Tuning<'s, 'a> {
         })
     }
 
-    fn stored_winner(&self, problem: &Problem<'_>) -> Option<&Winner> {
-        let (defines, key) = (problem.defines(), problem.key());
-        self.basis.stored?.winners.iter().find(|winner| winner.id() == (&defines, &key))
-    }
-
-    fn incumbent(&self, problem: &Problem<'_>) -> Option<Config> {
-        problem.posting.space.find(&self.stored_winner(problem)?.config)
-    }
-
     /// A whole search on each of one key's problems.
     fn tune_alone(
         &mut self,
@@ -192,136 +170,5 @@ impl<'s, 'a> Tuning<'s, 'a> {
             self.search(index, None, self.incumbent(&self.job.problems[index]), next_deadline(1))?;
         }
         self.decide(&problems).map(|decision| (problems, decision))
-    }
-
-    /// A fault that only a second look shows goes into the journal, so that the next run does not forget it.
-    pub fn in_finals<T>(&mut self, problems: &[usize], work: impl Fn(&mut Finals<'_, 'a>) -> Result<T>) -> Result<T> {
-        let before: Vec<_> = problems.iter().map(|&index| self.results[index].clone()).collect();
-        let outcome = loop {
-            let order = ChaCha8Rng::seed_from_u64(self.orders.args.search.seed.unwrap_or(0));
-            let (session, results, knees, seen) =
-                (&mut *self.session, &mut self.results, BTreeMap::new(), BTreeMap::new());
-            match work(&mut Finals { session, job: self.job, problems, results, order, knees, seen }) {
-                Ok(outcome) => break outcome,
-                Err(error) => self
-                    .session
-                    .replace_first_device(error)
-                    .map_err(|error| error.within(self.job.problems[problems[0]].label()))?,
-            }
-        };
-        for (&index, before) in problems.iter().zip(before) {
-            let posting = &self.job.problems[index].posting;
-            let faults =
-                self.results[index].iter().filter_map(|(config, verdict)| Some((config, verdict.as_ref().err()?)));
-            for (config, fault) in faults.filter(|(config, fault)| {
-                fault.status != Status::Excluded && before.get(config).is_none_or(Result::is_ok)
-            }) {
-                self.journal.record(
-                    &self.contexts[index],
-                    &posting.space.values(*config),
-                    Err(fault.clone()).into(),
-                    posting.limits,
-                )?;
-            }
-        }
-        Ok(outcome)
-    }
-
-    pub fn decide(&mut self, problems: &[usize]) -> Result<Won> {
-        let problem = &self.job.problems[problems[0]];
-        let (incumbent, baseline, margin) =
-            (self.incumbent(problem), problem.posting.space.baseline(), self.orders.args.margin);
-        self.session.shell.status("Comparing", format_args!("the finalists of {}", problem.label()));
-        let (is_shared, points) = (is_shared(&self.job.device), std::mem::take(&mut self.points));
-        let stored = self.stored_winner(problem);
-        let pinned = incumbent.filter(|_| stored.is_some_and(|winner| winner.pinned));
-        let has_same_goal = stored.is_some_and(|winner| winner.goal == problem.goal.label());
-        let searched_ms = problems.iter().map(|&index| self.searched[index].as_secs_f64() * 1e3).sum();
-        // If every finalist fails its second look, the next best get theirs.
-        let won = self.in_finals(problems, |finals| {
-            loop {
-                let mut on_a_front = BTreeSet::new();
-                for &index in problems.iter().filter(|_| problem.goal.has_front()) {
-                    let (knee, front) = fronts::weigh(&points[index], &mut finals.results[index]);
-                    finals.knees.insert(index, knee);
-                    on_a_front.extend(front);
-                }
-                let may_win = |config: Config| !problem.goal.has_front() || on_a_front.contains(&config);
-                let finalists = pinned
-                    .filter(|&pinned| finals.is_eligible(pinned))
-                    .map_or_else(|| finals.finalists(may_win), |pinned| vec![pinned]);
-                // Noise alone may have put the winner of an earlier run behind the front.
-                let incumbent = incumbent.filter(|&incumbent| has_same_goal || pinned.is_some() || may_win(incumbent));
-                let entrants =
-                    finalists.iter().copied().chain(incumbent).chain([baseline]).filter(|_| problem.goal.is_for_time());
-                let times = entrants
-                    .filter_map(|config| Some((config, *finals.results[problems[0]].get(&config)?.as_ref().ok()?)))
-                    .collect();
-                let field = Field {
-                    finalists,
-                    incumbent,
-                    baseline,
-                    baseline_holds: may_win(baseline),
-                    margin,
-                    is_shared,
-                    searched_ms,
-                    times,
-                };
-                let decision = select::decide(finals, &field)?;
-                if field.finalists.is_empty() || field.finalists.iter().any(|&config| finals.is_eligible(config)) {
-                    let Some(decision) = decision else { break Ok(None) };
-                    break Ok(Some(Won {
-                        winner: decision.winner,
-                        readings: finals.readings(decision.winner, decision.time_ms)?,
-                        decision,
-                    }));
-                }
-            }
-        });
-        self.points = points;
-        won?.ok_or_else(|| self.every_candidate_failed(problems).within(problem.label()))
-    }
-
-    /// Checks each of a family's winners on the cases of its other keys, and returns them.
-    pub fn cross_check(&mut self, decided: &[Decided]) -> Result<BTreeSet<Config>> {
-        let winners: BTreeSet<_> = decided.iter().map(|(_, decision)| decision.winner).collect();
-        self.check_on_other_keys(decided, &Vec::from_iter(winners.iter().copied())).map(|()| winners)
-    }
-
-    /// On each key that it has not won.
-    pub fn check_on_other_keys(&mut self, decided: &[Decided], configs: &[Config]) -> Result {
-        for (problems, decision) in decided {
-            let others: Vec<_> = configs.iter().copied().filter(|&config| config != decision.winner).collect();
-            problems
-                .iter()
-                .try_for_each(|&index| self.in_finals(&[index], |finals| finals.admit(&others).map(drop)))?;
-        }
-        Ok(())
-    }
-
-    pub fn every_candidate_failed(&self, problems: &[usize]) -> Error {
-        let faults = problems
-            .iter()
-            .flat_map(|&index| &self.results[index])
-            .filter_map(|(config, verdict)| Some((config, verdict.as_ref().err()?)));
-        let Some((&config, fault)) = faults.min_by_key(|(config, fault)| (fault.status != Status::Excluded, **config))
-        else {
-            return Exit::Project
-                .error("no configuration that was tried suits every case with this key")
-                .help("add to `key(..)` what `require` depends on");
-        };
-        let described = self.job.problems[problems[0]].posting.space.describe(config);
-        if fault.status == Status::Excluded {
-            let error =
-                Exit::Tuning.error(format!("no candidate that was tried can win; {described}: {}", fault.message));
-            return error.help("loosen the bound or mend the metric, or search more; `--verbose` shows each trial");
-        }
-        let error =
-            Exit::Tuning.error(format!("every candidate failed; {described} is {}: {}", fault.status, fault.message));
-        error.help(if fault.status == Status::Wrong {
-            "when all are wrong, suspect the reference or the tolerance"
-        } else {
-            "`--verbose` shows each failure"
-        })
     }
 }

@@ -205,10 +205,20 @@ impl Param {
         let is_alike = |listed: &Value| number(listed).is_some_and(|listed| number(value) == Some(listed));
         self.values.iter().position(|listed| listed == value).or_else(|| self.values.iter().position(is_alike))
     }
+
+    /// Likewise, for a value from the command line.
+    pub fn digit_of_typed(&self, typed: &str) -> Option<usize> {
+        self.digit_of(&typed.into()).or_else(|| self.digit_of(&from_typed(typed)))
+    }
 }
 
 fn number(value: &Value) -> Option<f64> {
     value.as_f64().or(value.as_bool().map(f64::from))
+}
+
+/// How many configurations they make, if each can have a number.
+pub fn checked_total(params: &[Param]) -> Option<u64> {
+    params.iter().try_fold(1u64, |total, param| total.checked_mul(param.values.len() as u64))
 }
 
 fn digits(params: &[Param], mut config: Config) -> Vec<usize> {
@@ -237,6 +247,12 @@ fn typed(kind: Kind, text: &str) -> Value {
         Kind::Text => None,
     };
     parsed.unwrap_or_else(|| text.into())
+}
+
+/// A number or bool from the command line, or else its text.
+pub fn from_typed(typed: &str) -> Value {
+    let literal = serde_json::from_str::<Value>(&typed.to_lowercase());
+    literal.ok().filter(|value| value.is_number() || value.is_boolean()).unwrap_or_else(|| typed.into())
 }
 
 /// A job's value as a kernel sees it.

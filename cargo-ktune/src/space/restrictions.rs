@@ -1,6 +1,6 @@
 //! A space whose restrictions are Python expressions.
 
-use super::{Param, Space, values_of};
+use super::{Param, Space, checked_total, values_of};
 use crate::python::{Expression, IntegerForm, Value};
 use crate::ui::assignments;
 use ktune::__private::tuning::{Prefix, Tree};
@@ -15,7 +15,7 @@ const MOST_REMEMBERED: u64 = 1 << 22;
 pub fn restricted(params: Vec<Param>, restrictions: Vec<Expression>) -> Result<(Space, Option<Vec<u64>>), String> {
     let counts: Vec<_> = params.iter().map(|param| param.values.len()).collect();
     let too_many = || "there are over 2^64 configurations; list fewer values".to_owned();
-    counts.iter().try_fold(1u64, |total, &count| total.checked_mul(count as u64)).ok_or_else(too_many)?;
+    checked_total(&params).ok_or_else(too_many)?;
 
     let mut judge = Judge::new(&params, restrictions);
     let listing = Tree::new(&counts, |prefix| judge.admits(prefix)).list();

@@ -2,8 +2,8 @@
 //!
 //! A missing file cannot be watched, so until then the macro watches Cargo.toml.
 
-use super::replace_files;
 use crate::error::{IoContext, Result};
+use crate::replace::replace_files;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -17,7 +17,7 @@ pub fn announce(manifest: &Path, module_is_new: bool) -> Result<Vec<PathBuf>> {
     let extended = format!("{text}{}", if text.contains("\r\n") { table.replace('\n', "\r\n") } else { table });
     // It does not parse if the table is there already, or if `metadata` is written inline.
     if extended.parse::<toml::Table>().is_ok() && !text.contains("[package.metadata.ktune") {
-        return replace_files(vec![(manifest.canonicalize().doing("read", manifest)?, extended)]);
+        return replace_files(vec![(manifest.to_owned(), extended)]);
     }
     if module_is_new {
         File::options()

@@ -1,6 +1,9 @@
 //! A package's `ktune/` folder: one TOML file for each site, and the module generated from them.
 
+mod emit;
+mod events;
 mod generate;
+mod goal_tables;
 mod manifest;
 mod model;
 mod shards;
@@ -9,6 +12,7 @@ mod tests;
 mod text;
 mod untuned;
 
+pub use emit::Emitted;
 pub use generate::{ModuleState, module, to_row};
 pub use model::{Checked, DeviceResults, Failed, FrontPoint, SiteResults, Winner, described, label};
 pub use shards::joined;
@@ -18,14 +22,11 @@ pub use untuned::{Selector, Table};
 use crate::discover::Package;
 use crate::error::{IoContext, Result};
 use crate::lock;
+use crate::replace::{PARTIAL, replace_files};
 use crate::ui::Shell;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
-
-/// Ends the name of a file that is still being written.
-const PARTIAL: &str = "ktune-partial";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Store {
@@ -131,25 +132,4 @@ impl Store {
     pub fn module_state(&self, all: &[SiteResults]) -> ModuleState {
         self.root.as_ref().map_or(ModuleState::Current, |root| generate::state(root, all))
     }
-}
-
-/// Writes every file beside its place before it moves any, so that a full disk changes nothing and a
-/// kill leaves each file old or new.
-pub fn replace_files(writes: Vec<(PathBuf, impl AsRef<[u8]>)>) -> Result<Vec<PathBuf>> {
-    let partial = |path: &Path| path.with_added_extension(PARTIAL);
-    let write = |path: &Path, bytes: &[u8]| {
-        let mut file = File::create(partial(path))?;
-        if let Ok(old) = fs::metadata(path) {
-            file.set_permissions(old.permissions())?;
-        }
-        file.write_all(bytes)?;
-        file.sync_all()
-    };
-    let written = writes.iter().try_for_each(|(path, text)| write(path, text.as_ref()).doing("write", path));
-    let moved = written
-        .and_then(|()| writes.iter().try_for_each(|(path, _)| fs::rename(partial(path), path).doing("replace", path)));
-    if moved.is_err() {
-        writes.iter().for_each(|(path, _)| drop(fs::remove_file(partial(path))));
-    }
-    moved.map(|()| writes.into_iter().map(|(path, _)| path).collect())
 }

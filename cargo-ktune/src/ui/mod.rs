@@ -1,14 +1,11 @@
 //! Everything that the user sees: status lines on stderr; tables or JSON on stdout.
 
-mod goals;
 mod progress;
-mod summary;
 mod tape;
 mod text;
 
 pub use progress::Progress;
-pub use summary::markdown;
-pub use text::{assignments, count, did_you_mean, duration, figure, shown};
+pub use text::{assignments, count, did_you_mean, duration, figure, shown, significant};
 
 use crate::cli::{MessageFormat, OutputArgs};
 use crate::error::Error;
@@ -130,4 +127,10 @@ impl Shell {
         let message = message.to_string().lines().map(text::printable).collect::<Vec<_>>().join("\n");
         self.bars.suspend(|| drop(writeln!(anstream::stderr(), "{style}{label}{style:#} {message}")));
     }
+}
+
+/// The fields of several JSON objects, in one.
+pub fn joined(objects: impl IntoIterator<Item = Value>) -> Value {
+    let fields = |object| if let Value::Object(fields) = object { Some(fields) } else { None };
+    objects.into_iter().filter_map(fields).flatten().collect()
 }

@@ -12,11 +12,15 @@ pub fn duration(milliseconds: f64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
+pub fn significant(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}
+
 /// Four significant digits, or all of a whole number.
 pub fn figure(value: f64) -> String {
     match value.abs() {
         size if size.fract() == 0.0 && size < 1e15 => value.to_string(),
-        size if (1e-3..1e6).contains(&size) => format!("{value:.3e}").parse().unwrap_or(value).to_string(),
+        size if (1e-3..1e6).contains(&size) => significant(value, 4).to_string(),
         _ => format!("{value:.3e}"),
     }
 }

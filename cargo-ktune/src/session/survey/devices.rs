@@ -1,10 +1,11 @@
 //! Which devices a survey visits, and the workers that it starts on them.
 
 use super::{Skipped, Survey};
+use crate::build::cases::Case;
 use crate::build::{Plan, Workload};
 use crate::cli::RunArgs;
 use crate::error::{Exit, Result};
-use crate::evaluate::{Case, MOST_DEVICE_WORKERS, Seat, Seating, Stop, Worker, is_shared};
+use crate::evaluate::{MOST_DEVICE_WORKERS, Seat, Seating, Stop, Worker, is_shared};
 use crate::ui::Shell;
 use ktune::__private::tuning::DeviceInfo;
 use std::thread::JoinHandle;

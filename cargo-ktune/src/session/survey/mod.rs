@@ -5,16 +5,15 @@ mod unreached;
 
 use super::crews::Started;
 use super::{Job, Problem};
+use crate::build::cases::Case;
 use crate::build::{Plan, PlannedSite, Workload};
 use crate::cli::RunArgs;
 use crate::digest;
 use crate::error::{Error, Exit, Result};
-use crate::evaluate::{
-    Case, Limits, Posting, Seat, Status, Stop, Worker, consultant, default_failed, fault_of, unexpected,
-};
+use crate::evaluate::{Limits, Posting, Seat, Status, Stop, Worker, consultant, default_failed, fault_of, unexpected};
 use crate::space::{Space, Values};
 use crate::store;
-use crate::ui::{Shell, assignments, did_you_mean};
+use crate::ui::{Shell, assignments};
 use ktune::__private::tuning::{DeviceInfo, FailureKind, Reply, Request, Target};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -56,16 +55,6 @@ struct Visit<'a> {
 
 /// The jobs, and the first workers that they need.
 pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job<'a>>, Option<Started<'a>>)> {
-    if let Some(unknown) = args.sites.iter().find(|name| !plan.sites.iter().any(|site| site.name == **name)) {
-        let commands = <crate::cli::Cli as clap::CommandFactory>::command();
-        let choices = did_you_mean(
-            unknown,
-            plan.sites.iter().map(|site| site.name.as_str()).chain(
-                commands.get_subcommands().filter(|command| !command.is_hide_set()).map(clap::Command::get_name),
-            ),
-        );
-        return Err(Exit::Usage.error(format!("there is no site or command `{unknown}`; {choices}")));
-    }
     let wanted = plan.sites.iter().filter(|site| args.sites.is_empty() || args.sites.contains(&site.name)).collect();
     let mut survey = Survey {
         plan,

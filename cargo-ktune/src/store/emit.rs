@@ -1,8 +1,8 @@
 //! A job's winners, as a file for a program to build with.
 
+use super::{DeviceResults, SiteResults, Winner, module, to_row};
 use crate::error::{Exit, Result};
 use crate::space::{Values, to_c};
-use crate::store::{self, DeviceResults, SiteResults};
 use crate::ui::shown;
 use ktune::__private::tuning::{Block, header};
 use ktune_syntax::tuned::broadest;
@@ -28,7 +28,7 @@ impl Emitted {
 
     pub fn text(self, results: &SiteResults, default: &Values) -> String {
         match self {
-            Self::Module => store::module(std::slice::from_ref(results)),
+            Self::Module => module(std::slice::from_ref(results)),
             Self::Json => format!("{:#}\n", serde_json::json!(results)),
             Self::Header => {
                 let blocks: Vec<_> = results.devices.iter().flat_map(|device| blocks(device, default)).collect();
@@ -44,8 +44,8 @@ fn defines(config: &Values) -> Vec<(String, String)> {
 
 /// One for each value of the cases that are no sizes, such as an element type.
 fn blocks(device: &DeviceResults, default: &Values) -> Vec<Block> {
-    let block = |family: &[store::Winner]| {
-        let rows: Vec<_> = family.iter().map(store::to_row).collect();
+    let block = |family: &[Winner]| {
+        let rows: Vec<_> = family.iter().map(to_row).collect();
         let usual = broadest(&rows).and_then(|found| rows.iter().position(|row| row == found));
         Block {
             device: [&device.name].into_iter().chain(family[0].defines.values()).cloned().collect::<Vec<_>>().join(" "),

@@ -1,4 +1,4 @@
-//! The few statistics that selection rests on. None assumes a distribution.
+//! The few statistics that searching and selection rest on. None assumes a distribution.
 
 pub fn least(samples: &[f64]) -> f64 {
     samples.iter().copied().fold(f64::INFINITY, f64::min)
@@ -33,6 +33,13 @@ pub fn chance_of_winning(wins: usize, tosses: usize) -> f64 {
         Some(this)
     });
     exactly.sum()
+}
+
+pub fn geometric_mean(times: &[f64]) -> f64 {
+    match times {
+        [only] => *only,
+        _ => (times.iter().map(|time| time.ln()).sum::<f64>() / times.len() as f64).exp(),
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Tables of what was measured beside time.
 
-use super::{Shell, assignments, duration, figure};
-use crate::store::Winner;
+use super::Winner;
+use crate::ui::{Shell, assignments, duration, figure};
 use ktune::__private::tuning::ERRORS;
 use std::collections::BTreeSet;
 

@@ -1,10 +1,10 @@
 //! What the command line asks of a search, worked out for one space.
 
-use super::Budget;
-use super::strategy::{Options, Setup};
-use crate::cli::SearchArgs;
+use super::SearchArgs;
 use crate::error::{Exit, Result};
 use crate::recording::Recording;
+use crate::search::Budget;
+use crate::search::strategy::{Options, Setup};
 use crate::space::{Config, Space, Values};
 use crate::ui::{Shell, did_you_mean};
 use serde_json::Value;
@@ -54,9 +54,7 @@ impl SearchArgs {
             let names = space.params().iter().map(|param| param.name.as_str());
             let param = param
                 .ok_or_else(|| refuse(format!("there is no parameter `{name}`; {}", did_you_mean(name, names))))?;
-            let readings = serde_json::from_str(&typed.to_lowercase()).into_iter().chain([Value::from(typed.as_str())]);
-            let digit = readings.rev().find_map(|value| param.digit_of(&value));
-            let digit = digit.ok_or_else(|| {
+            let digit = param.digit_of_typed(typed).ok_or_else(|| {
                 refuse(format!("`{name}` cannot be {typed}; it lists {}", Value::from(param.values.clone())))
             })?;
             values[name] = param.values[digit].clone();

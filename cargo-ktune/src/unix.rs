@@ -1,13 +1,11 @@
 //! All that the CLI needs of Unix: process groups, raw streams and the loader's path.
 
-pub use rustix::process::Signal;
-
-use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process_group, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 /// A child in a process group of its own, which ends when this is dropped.
@@ -21,8 +19,22 @@ impl Group {
         command.process_group(0).spawn().map(|child| Self { child, has_ended: false })
     }
 
+    pub fn ask_to_end(&self) {
+        self.signal(Signal::TERM);
+    }
+
+    pub fn kill(&self) {
+        self.signal(Signal::KILL);
+    }
+
+    /// Ask after [`wait`](Self::wait).
+    pub fn was_ended_from_outside(&mut self) -> bool {
+        let signal = self.child.wait().ok().and_then(|status| status.signal());
+        [Signal::KILL, Signal::TERM].iter().any(|known| Some(known.as_raw()) == signal)
+    }
+
     /// Not after the wait: the id may come to mean another process.
-    pub fn signal(&self, signal: Signal) {
+    fn signal(&self, signal: Signal) {
         if !self.has_ended {
             let _ = kill_process_group(Pid::from_child(&self.child), signal);
         }
@@ -33,7 +45,7 @@ impl Group {
         if !self.has_ended {
             let _ = waitid(WaitId::Pid(Pid::from_child(&self.child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
         }
-        self.signal(Signal::KILL);
+        self.kill();
         self.has_ended = true;
         self.child.wait().map_or_else(|cause| cause.to_string(), |status| status.to_string())
     }
@@ -41,7 +53,7 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        self.signal(Signal::KILL);
+        self.kill();
         self.wait();
     }
 }
@@ -57,4 +69,10 @@ pub fn library_path(folders: &[PathBuf]) -> Option<(&'static str, OsString)> {
 /// Another handle to `stream`.
 pub fn unbuffered(stream: impl AsFd) -> Option<File> {
     stream.as_fd().try_clone_to_owned().ok().map(File::from)
+}
+
+/// Also one with a version, as in `libblas.so.3`.
+pub fn is_shared_library(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.split('.').skip(1).any(|part| part == std::env::consts::DLL_EXTENSION)
 }

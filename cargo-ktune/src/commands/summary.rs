@@ -1,7 +1,7 @@
 //! What a run changed, as Markdown for a pull request.
 
-use super::{assignments, count, duration};
 use crate::session::{Outcome, SiteReport};
+use crate::ui::{assignments, count, duration};
 
 pub fn markdown(reports: &[SiteReport]) -> String {
     let (mut rows, mut kept) = (String::new(), 0);

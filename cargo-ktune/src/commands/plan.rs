@@ -1,0 +1,27 @@
+//! What the commands that run workloads start from.
+
+use crate::build::{Plan, archive};
+use crate::cli::{CargoArgs, RunArgs};
+use crate::discover::Workspace;
+use crate::error::{Exit, Result};
+use crate::ui::{Shell, did_you_mean};
+
+/// From the archive that the command line names, or else by building the workspace.
+pub fn obtain(cargo: &CargoArgs, args: &RunArgs, shell: &Shell) -> Result<Plan> {
+    let mut plan = match &cargo.from_archive {
+        Some(folder) => archive::open(folder, cargo)?,
+        None => Plan::build(&Workspace::load(cargo)?, cargo, shell)?,
+    };
+    if let Some(unknown) = args.sites.iter().find(|name| !plan.sites.iter().any(|site| site.name == **name)) {
+        let commands = <crate::cli::Cli as clap::CommandFactory>::command();
+        let choices = did_you_mean(
+            unknown,
+            plan.sites.iter().map(|site| site.name.as_str()).chain(
+                commands.get_subcommands().filter(|command| !command.is_hide_set()).map(clap::Command::get_name),
+            ),
+        );
+        return Err(Exit::Usage.error(format!("there is no site or command `{unknown}`; {choices}")));
+    }
+    args.selection.cases.iter().try_for_each(|path| plan.take_cases_from(path, shell))?;
+    Ok(plan)
+}

@@ -1,0 +1,117 @@
+//! Tells the user what tuning a site came to.
+
+use super::Job;
+use super::family::Learned;
+use super::report::{Entry, Outcome, SiteReport};
+use crate::evaluate::Status;
+use crate::store::{Checked, Selector};
+use crate::ui::{Shell, joined};
+use serde_json::json;
+
+impl SiteReport {
+    fn print_selectors(&self, job: &Job<'_>, shell: &Shell) {
+        let mut rows = Vec::new();
+        for Learned { losses, selector, family, is_kept, .. } in &self.learned {
+            let today = Selector { loss_percent: losses.clone(), ..selector.clone() };
+            let fields = || joined([today.event_fields(), json!({"shapes": family.shapes.len()})]);
+            shell.event(|| self.results.event("selector", (&job.site.package, &self.site), fields()));
+            rows.push([today.cells(), vec![if *is_kept { "unchanged" } else { "" }.to_owned()]].concat());
+        }
+        if !shell.quiet && !rows.is_empty() {
+            shell.table(
+                &format!("{}: {}", self.site, Selector::TITLE),
+                &[&Selector::HEADER[..], &["remarks"]].concat(),
+                &rows,
+            );
+        }
+    }
+
+    pub fn warn_of_what_is_stale(&self, shell: &Shell) {
+        if self.results.source != self.source {
+            shell.warn(format_args!(
+                "`{}` stays stale: the cases that were left out were tuned on older source; tune them too",
+                self.site
+            ));
+        } else if self.results.has_stale_table() {
+            shell.warn(format_args!(
+                "the table of `{}` was predicted for older source; run `cargo ktune predict` again",
+                self.site
+            ));
+        }
+    }
+
+    pub fn print(&self, job: &Job<'_>, shell: &Shell) {
+        let mut rows = Vec::new();
+        for Entry { winner, outcome, fails_elsewhere, problems, fronts, tried, failures } in &self.entries {
+            let fields = json!({
+                "config": winner.config, "time_ms": winner.time_ms, "default_time_ms": winner.default_time_ms, "spread_percent": winner.spread_percent,
+                "checked_against": winner.checked_against, "general": winner.general, "changed": *outcome != Outcome::Kept,
+                "goal": winner.goal, "metrics": winner.metrics, "ships": true,
+            });
+            for (problem, front) in problems.iter().map(|&index| &job.problems[index]).zip(fronts) {
+                let mut is_on_front = false;
+                for (config, point) in front {
+                    let (config, mut own) = (problem.posting.space.values(*config), fields.clone());
+                    let ships = config == winner.config;
+                    (own["config"], own["time_ms"], own["metrics"], own["ships"]) =
+                        (json!(config), json!(point.time_ms), json!(point.readings), json!(ships));
+                    if !ships {
+                        (own["spread_percent"], own["general"], own["changed"]) =
+                            (json!(null), json!(false), json!(false));
+                    }
+                    shell.event(|| job.event("winner", problem, own));
+                    is_on_front |= ships;
+                }
+                if !is_on_front {
+                    shell.event(|| {
+                        job.event(if problem.goal.has_front() { "kept" } else { "winner" }, problem, fields.clone())
+                    });
+                }
+            }
+            let remarks = [
+                ("unchanged", *outcome == Outcome::Kept),
+                ("pinned", winner.pinned),
+                (
+                    if winner.goal.is_empty() { "fails at another size" } else { "ruled out at another size" },
+                    *fails_elsewhere,
+                ),
+            ];
+            let mut row = winner.cells();
+            row.extend([
+                tried.to_string(),
+                failures.iter().map(|(status, count)| format!("{count} {status}")).collect::<Vec<_>>().join(", "),
+                remarks
+                    .iter()
+                    .filter(|(_, applies)| *applies)
+                    .map(|(remark, _)| *remark)
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ]);
+            rows.push(row);
+        }
+        if !shell.quiet && !rows.is_empty() {
+            shell.table(
+                &format!("{} on {}", self.site, self.device),
+                &["case", "winner", "time", "default", "speed-up", "tried", "failed", "remarks"],
+                &rows,
+            );
+            shell.goal_tables(&self.site, self.entries.iter().map(|entry| &entry.winner), true);
+        }
+        self.print_selectors(job, shell);
+        for (status, (config, fault)) in &self.examples {
+            let message = format!("{}: first {status}: {config}: {}", job.label(), fault.headline());
+            // These two mean that the kernel has a bug, which other inputs may bring out of the winner too.
+            if matches!(status, Status::Wrong | Status::Crash) { shell.warn(message) } else { shell.note(message) }
+        }
+        if self.entries.iter().any(|entry| entry.problems.len() > 1) {
+            shell.note(format_args!("cases of `{}` with one key share a winner, and its time is their geometric mean; `key(..)` tells them apart", self.site));
+        }
+        if self.entries.iter().any(|entry| entry.winner.checked_against == Checked::Default) {
+            shell.note(format_args!(
+                "for `{}`, \"right\" only means \"agrees with the default configuration\"; {} gives a reference",
+                self.site,
+                if job.is_from_file() { "`expected` or [reference]" } else { "`t.outputs(..).expected(..)`" }
+            ));
+        }
+    }
+}

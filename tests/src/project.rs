@@ -136,6 +136,17 @@ impl Project {
         stored.chain([self.root.join("Cargo.toml")]).filter_map(named).collect()
     }
 
+    /// `actual` is what `tests/snapshots/<name>` holds.
+    #[track_caller]
+    pub fn matches_snapshot(&self, name: &str, actual: &str) {
+        self.write(name, actual);
+        let (new, recorded) = (self.root.join(name), repository().join("tests/snapshots").join(name));
+        assert!(
+            fs::read_to_string(&recorded).is_ok_and(|text| text == actual),
+            "{name} has changed; if all that was released still works, copy {new:?} to {recorded:?}"
+        );
+    }
+
     pub fn journals(&self) -> Vec<PathBuf> {
         self.root.join("journal").read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
     }
@@ -175,6 +186,19 @@ impl Project {
     /// `cargo ktune run`, with results of the project's own.
     pub fn run(&self, args: &str) -> Run {
         self.json(&format!("run {args} --results results"))
+    }
+
+    /// Runs `script` as a user would, with this checkout's `cargo ktune` and the programs of `scratch/bin` on the path.
+    pub fn shell(&self, script: &str) -> Run {
+        let (own, built) = (self.root.join("scratch/bin"), cli().parent().expect("it is in a folder"));
+        let path = format!("{}:{}:{}", own.display(), built.display(), std::env::var("PATH").unwrap_or_default());
+        Run::of(self.command("bash").env("PATH", path).args(["-e", "-o", "pipefail", "-c", script]))
+    }
+
+    /// Gives `shell` a script in place of the program `name`.
+    pub fn stand_in_for(&self, name: &str, script: &str) {
+        self.write(&format!("scratch/bin/{name}"), format!("#!/bin/bash\n{script}\n"));
+        self.shell(&format!("chmod +x scratch/bin/{name}")).succeeds();
     }
 
     pub fn cargo(&self, args: &str) -> Run {

@@ -104,7 +104,7 @@ pub fn open(folder: &Path, args: &CargoArgs) -> Result<Plan> {
         return Err(Exit::Usage.error(format!("the archive has no site in a package `{unknown}`")));
     }
     plan.sites.retain(|site| is_selected(&site.package));
-    plan.workloads.retain(|workload| is_selected(&workload.package));
+    plan.leave_out(|workload| !is_selected(&workload.package));
 
     plan.work_folder = folder.join(&plan.work_folder);
     for workload in &mut plan.workloads {

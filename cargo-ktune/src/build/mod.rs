@@ -23,6 +23,8 @@ use std::sync::Arc;
 pub struct Plan {
     pub sites: Vec<PlannedSite>,
     pub workloads: Vec<Workload>,
+    /// The hash of each workload that the source has and this run lacks, by its id. What they tuned is kept.
+    pub left_out: BTreeMap<String, String>,
     /// Changes with anything built into the workers but kernels and value lists.
     pub code_hash: String,
     /// Holds the journal and compiled kernels.
@@ -85,7 +87,8 @@ impl Workload {
 
 impl Plan {
     pub fn leave_out(&mut self, is_unwanted: impl Fn(&Workload) -> bool) {
-        self.workloads.retain(|workload| !is_unwanted(workload));
+        let unwanted = self.workloads.extract_if(.., |workload| is_unwanted(workload));
+        self.left_out.extend(unwanted.map(|workload| (workload.id, workload.hash)));
     }
 
     pub fn build(workspace: &Workspace, args: &CargoArgs, shell: &Shell) -> Result<Self> {
@@ -126,7 +129,10 @@ impl Plan {
             return Err(Exit::Project.error("found no site to tune").help(advice));
         }
         let code_hash = code_hash::of(workspace, &inventory, &built, markers.keys())?;
-        Ok(Self { sites, workloads, code_hash, work_folder: workspace.target_folder.join("ktune") })
+        let scanned = workspace.packages.iter().flat_map(|package| &inventory.of(package).workloads);
+        let unbuilt = scanned.filter(|found| !workloads.iter().any(|built| built.id == found.id));
+        let left_out = unbuilt.map(|found| (found.id.clone(), inventory.workload_hash(&found.id))).collect();
+        Ok(Self { sites, workloads, left_out, code_hash, work_folder: workspace.target_folder.join("ktune") })
     }
 }
 

@@ -18,6 +18,11 @@ struct Finding {
 }
 
 pub fn run(args: &CheckArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
+    if let Some(filter) = args.device.iter().find(|filter| filter.has_a_number()) {
+        let error =
+            Exit::Usage.error(format!("results are stored by a device's name, so `{filter}` cannot be checked"));
+        return Err(error.help("give part of its name, such as `--device cuda:H100`"));
+    }
     let project = Project::load(cargo)?;
     let (sites, all_sites) = (project.sites(&args.sites)?, project.sites(&[])?);
     let mut findings: Vec<_> = sites.iter().flat_map(|view| of_site(&project, view)).collect();

@@ -5,7 +5,7 @@ use crate::build::{JobWorker, Plan, PlannedSite, Workload};
 use crate::cli::{JobArgs, TuneArgs};
 use crate::error::{Exit, IoContext, Result};
 use crate::evaluate::{Limits, Seat, Worker, choose_device, lock_seats};
-use crate::job::spec::{Search, plain};
+use crate::job::spec::{Search, Spec, plain};
 use crate::job::{self, Extent, Frozen, Single};
 use crate::replace::{is_same_file, replace_files};
 use crate::session::SiteReport;
@@ -54,22 +54,36 @@ pub fn run(mut args: JobArgs, shell: &Shell) -> Result {
 
     let plan = plan(&args, &frozen)?;
     let site = &plan.sites[0];
-    if tune(&plan, &args.tune, None, shell, |reports| emit(&args, formats, site, &reports[0], shell))?.is_some() {
+    if tune(&plan, &args.tune, None, shell, |reports| emit((&args, &frozen.spec), formats, site, &reports[0], shell))?
+        .is_some()
+    {
         let next = if args.emit.is_empty() { "; `--emit` writes the winners as a C header, Rust or JSON" } else { "" };
         shell.status("Finished", format_args!("{} in {:.1}s{next}", site.name, started.elapsed().as_secs_f64()));
     }
     Ok(())
 }
 
-fn emit(args: &JobArgs, formats: Vec<Emitted>, site: &PlannedSite, report: &SiteReport, shell: &Shell) -> Result {
+fn emit(
+    (args, spec): (&JobArgs, &Spec),
+    formats: Vec<Emitted>,
+    site: &PlannedSite,
+    report: &SiteReport,
+    shell: &Shell,
+) -> Result {
     let mut results = site.store.read(&site.name)?.ok_or_else(|| Exit::Io.error("the results have gone"))?;
     for stale in
         results.devices.extract_if(.., |device| device.source != report.results.source).filter(|_| !formats.is_empty())
     {
         shell.warn(format_args!("{} is left out: the job has changed since it was tuned there", stale.label()));
     }
-    let files =
-        args.emit.iter().zip(formats).map(|(path, format)| (path.clone(), format.text(&results, &report.default)));
+    let mut default = report.default.clone();
+    for name in report.default.keys().filter(|name| !spec.is_plain_macro(name)) {
+        default.shift_remove(name);
+        if formats.iter().any(|format| matches!(format, Emitted::Header)) {
+            shell.warn(format_args!("the header leaves out `{name}`, which is also an argument or in [defines]; rename the parameter to have it there"));
+        }
+    }
+    let files = args.emit.iter().zip(formats).map(|(path, format)| (path.clone(), format.text(&results, &default)));
     for folder in args.emit.iter().filter_map(|path| path.parent()) {
         std::fs::create_dir_all(folder).doing("create", folder)?;
     }
@@ -141,10 +155,16 @@ fn plan(args: &JobArgs, frozen: &Frozen) -> Result<Plan> {
         draft: None,
         store: Store::outside_project(args.results.clone().unwrap_or_else(|| work_folder.join("jobs").join(own))),
     };
-    Ok(Plan { sites: vec![site], workloads: vec![workload(&args.job, frozen)?], code_hash, work_folder })
+    let workloads = vec![workload(&args.job, frozen)?];
+    Ok(Plan { sites: vec![site], workloads, left_out: Default::default(), code_hash, work_folder })
 }
 
 fn run_single(args: &JobArgs, mut frozen: Frozen, shell: &Shell) -> Result {
+    if !args.tune.run.launcher.is_empty() {
+        return Err(Exit::Usage
+            .error("`--config` and `--save` run on this machine, and take no `--launcher`")
+            .help("put the launcher in front of the whole command"));
+    }
     let config = assigned("--config", &args.config, &frozen.spec.params)?;
     let base = args.save.as_ref().map(|folder| std::path::absolute(folder).doing("create", folder)).transpose()?;
     let folder = |base: &PathBuf, case: &Values| match frozen.cases.len() {

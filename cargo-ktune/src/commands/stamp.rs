@@ -111,7 +111,8 @@ impl<'a> Stamp<'a> {
         // Such as hints, cases and what `--emit` wrote.
         let named = words
             .iter()
-            .map(|word| PathBuf::from(word.rsplit('=').next().unwrap_or(word)))
+            .flat_map(|word| word.match_indices('=').map(|(place, _)| &word[place + 1..]).chain([word.as_str()]))
+            .map(PathBuf::from)
             .filter(|path| path.is_file());
         let jobs = plan.workloads.iter().filter_map(|workload| Some((workload, workload.job.as_ref()?)));
         let inputs = jobs.clone().flat_map(|(workload, job)| {

@@ -10,7 +10,7 @@ use ktune_syntax::tunable::Tunable;
 use ktune_syntax::value::{Value, evaluate};
 use ktune_syntax::workload::Workload;
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::quote;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use syn::ext::IdentExt;
@@ -90,7 +90,7 @@ impl Scanner<'_> {
         Place { file: self.file.to_owned(), line: span.start().line }
     }
 
-    /// Keeps the file's plain functions and constants, for the hashes of the sites that use them.
+    /// Keeps the file's plain functions, constants and statics, for the hashes of the sites that use them.
     fn note_neighbours(&mut self, items: &[Item]) {
         for item in items {
             let (name, code) = match item {
@@ -101,7 +101,8 @@ impl Scanner<'_> {
                     }
                     (&sig.ident, quote!(#sig #block))
                 }
-                Item::Const(constant) => (&constant.ident, constant.expr.to_token_stream()),
+                Item::Const(syn::ItemConst { ident, ty, expr, .. })
+                | Item::Static(syn::ItemStatic { ident, ty, expr, .. }) => (ident, quote!(#ty = #expr)),
                 Item::Mod(syn::ItemMod { content: Some((_, items)), .. }) => {
                     self.note_neighbours(items);
                     continue;

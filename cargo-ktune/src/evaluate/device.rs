@@ -51,10 +51,14 @@ impl Wish {
     }
 
     /// Up to two digits are a device's number; `4090` is part of a name.
+    fn number(&self) -> Option<u32> {
+        self.rest.parse().ok().filter(|_| self.rest.len() <= 2)
+    }
+
     fn admits(&self, device: &DeviceInfo) -> bool {
-        match self.rest.parse::<u32>() {
-            Ok(index) if self.rest.len() <= 2 => self.admits_backend(&device.backend) && index == device.index,
-            _ => self.admits_name(&device.backend, &device.identity.name),
+        match self.number() {
+            Some(index) => self.admits_backend(&device.backend) && index == device.index,
+            None => self.admits_name(&device.backend, &device.identity.name),
         }
     }
 }
@@ -69,6 +73,10 @@ impl DeviceFilter {
 
     pub fn admits_backend(&self, backend: &str) -> bool {
         self.wishes.iter().any(|wish| wish.admits_backend(backend))
+    }
+
+    pub fn has_a_number(&self) -> bool {
+        self.wishes.iter().any(|wish| wish.number().is_some())
     }
 
     pub fn names_backend(&self) -> bool {

@@ -1,6 +1,6 @@
 //! A job as its workers get it: read once, so that an edit during a run cannot mix two versions.
 
-use super::spec::{Kernel, plain};
+use super::spec::{Kernel, command_words, plain, reads_whole_lists};
 use super::{Dialect, Region, Source, Spec};
 use crate::build::cases::Case;
 use crate::build::cases::{integer_names, read_shapes, with_shapes};
@@ -105,25 +105,31 @@ impl Frozen {
         };
         let params = std::mem::take(&mut rest.params);
         let text = plain(&serde_json::json!(rest));
-        // Only through these can one configuration depend on the others that are listed.
-        let lists = (text.contains("max(") || text.contains("min(")).then_some(params);
-        // A generator's own files, as far as its command names them.
-        let scripts: Vec<_> = self
-            .source
-            .generator
-            .iter()
-            .map(|word| std::fs::read(folder.join(word)).ok().map(|bytes| digest::of_bytes(&bytes)))
-            .collect();
+        let lists = reads_whole_lists(&text).then_some(params);
+        // The commands' own files, as far as they name them.
+        let compare = command_words(&self.spec.reference.compare).unwrap_or_default();
+        let script = |word: &String| std::fs::read(folder.join(word)).ok().map(|bytes| digest::of_bytes(&bytes));
+        let scripts: Vec<_> = self.source.generator.iter().chain(&compare).map(script).collect();
         digest::of(&(text, lists, &self.source.text, scripts))
     }
 }
 
 impl Kernel {
-    /// A reference that names no source of its own is in the tuned kernel's.
+    /// A reference that names no source of its own is in the tuned kernel's, and is built alike unless it says otherwise.
     fn or_from(self, tuned: &Self) -> Self {
         if !self.file.is_null() || self.source.is_some() || !self.generator.is_null() {
             return self;
         }
-        Self { entry: self.entry, region: self.region, returns_time: false, ..tuned.clone() }
+        let or = |own: Vec<String>, tuned: &[String]| if own.is_empty() { tuned.to_vec() } else { own };
+        Self {
+            file: tuned.file.clone(),
+            source: tuned.source.clone(),
+            generator: tuned.generator.clone(),
+            language: self.language.or(tuned.language.clone()),
+            compiler: if self.compiler.is_null() { tuned.compiler.clone() } else { self.compiler },
+            options: or(self.options, &tuned.options),
+            includes: or(self.includes, &tuned.includes),
+            ..self
+        }
     }
 }

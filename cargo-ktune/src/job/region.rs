@@ -89,12 +89,24 @@ impl Region {
         self.declarations.split(')').filter(|declaration| !declaration.trim().is_empty()).map(argument).collect()
     }
 
-    /// The macros of `text` that are plain numbers, which such sizes name.
+    /// The macros of `text` that are plain numbers, which such sizes name. One with several values needs `[constants]`.
     pub fn sizes(text: &str) -> Values {
-        let size = |line: &str| {
-            let (name, value) = line.trim_start().strip_prefix("#define")?.trim().split_once(char::is_whitespace)?;
-            Some((name.to_owned(), value.trim().trim_matches(['(', ')']).parse::<i64>().ok()?.into()))
-        };
-        text.lines().filter_map(size).collect()
+        fn definition(line: &str) -> Option<(&str, Option<i64>)> {
+            let (name, rest) = line.trim_start().strip_prefix("#define")?.trim().split_once(char::is_whitespace)?;
+            let value = rest.split("//").next()?.split("/*").next()?;
+            Some((name, value.trim().trim_matches(['(', ')']).parse().ok()))
+        }
+        let all: Vec<_> = text.lines().filter_map(definition).collect();
+        let is_sole = |(name, value): &&(&str, _)| all.iter().all(|(other, theirs)| other != name || theirs == value);
+        all.iter().filter(is_sole).filter_map(|&(name, value)| Some((name.to_owned(), value?.into()))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_size_is_read_past_its_comment_and_never_guessed() {
+        let text = "#define A (8) // items\n#if X\n#define B 1\n#else\n#define B 2\n#endif\n#define C 3 /* c */\n#define D 8 / 2";
+        assert_eq!(serde_json::json!(super::Region::sizes(text)), serde_json::json!({"A": 8, "C": 3}));
     }
 }

@@ -24,6 +24,9 @@ struct Long {
     /// The condition under which it may leave its default.
     when: Option<String>,
     default: Option<Json>,
+    /// Real T1 files have defaults that are not among the values.
+    #[serde(default)]
+    is_t1: bool,
 }
 
 impl Spec {
@@ -75,14 +78,14 @@ impl Declared {
     fn add_param(&mut self, name: &str, written: &Json, first: Option<&Json>) -> Result<(), String> {
         let long = match written {
             Json::Object(_) => Long::deserialize(written).map_err(|cause| cause.to_string())?,
-            _ => Long { values: written.clone(), when: None, default: None },
+            _ => Long { values: written.clone(), when: None, default: None, is_t1: false },
         };
         let list = values(&long.values, &self.names)?;
         let mut param = Param { name: name.to_owned(), values: list.iter().map(Value::to_json).collect() };
-        // Real T1 files have defaults that are lists, or are not among the values.
-        let default = long.default.map(|default| default.get(0).cloned().unwrap_or(default));
-        if let Some(digit) = default.and_then(|default| param.digit_of(&default)) {
-            param.values[..=digit].rotate_right(1);
+        match long.default.as_ref().map(|default| param.digit_of(default).ok_or(default)) {
+            Some(Ok(digit)) => param.values[..=digit].rotate_right(1),
+            Some(Err(unlisted)) if !long.is_t1 => return Err(format!("the `default`, {unlisted}, is not among them")),
+            _ => {}
         }
         if let Some(when) = long.when {
             let default = match &param.values[0] {

@@ -166,6 +166,11 @@ pub fn plain(value: &Json) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
+/// Only through `min` and `max` can one configuration depend on the others that are listed.
+pub fn reads_whole_lists(expressions: &str) -> bool {
+    ktune_syntax::tokens::words(expressions).any(|word| word == "min" || word == "max")
+}
+
 /// A command's words: a list, or a string that is split as a shell would, with nothing expanded.
 pub fn command_words(field: &Json) -> Result<Vec<String>, String> {
     match field {
@@ -181,6 +186,12 @@ impl Argument {
 }
 
 impl Spec {
+    /// Whether a macro of this parameter's name would hold just its value.
+    pub fn is_plain_macro(&self, param: &str) -> bool {
+        self.defines.get(param).is_none_or(|text| *text == format!("${{{param}}}"))
+            && !self.arguments.iter().any(|argument| argument.name == param)
+    }
+
     /// Never empty. Each has the same names.
     pub fn cases(&self) -> Result<Vec<Values>, String> {
         let advice = "write [cases] with a list for each name, or [[cases]] tables that all have the same names";

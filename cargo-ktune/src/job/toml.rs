@@ -3,6 +3,8 @@
 use super::spec::FORMAT;
 use super::{Mistake, Spec};
 use crate::ui::did_you_mean;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 pub fn read(text: &str) -> Result<Spec, Mistake> {
     let located =
@@ -18,14 +20,28 @@ pub fn read(text: &str) -> Result<Spec, Mistake> {
         let cause = format!("`restrictions` is inside [{name}]; move it above the first table");
         return Err(Mistake::at(text, text.find("restrictions"), cause));
     }
-    misspelt_in_params(text).map_or_else(|| toml::from_str(text).map_err(located), Err)
+    let whole = DeTable::parse(text).map_err(located)?.into_inner();
+    if let Some(place) = whole.values().find_map(not_finite) {
+        let cause = "a number must be finite here; for a `value` of infinity, write \"1e999\" or \"-1e999\"";
+        return Err(Mistake::at(text, Some(place), cause.to_owned()));
+    }
+    misspelt_in_params(text, &whole).map_or_else(|| toml::from_str(text).map_err(located), Err)
+}
+
+/// Where the first `inf` or `nan` is. As JSON it would be null, which means absent.
+fn not_finite(value: &Spanned<DeValue<'_>>) -> Option<usize> {
+    match value.get_ref() {
+        DeValue::Float(number) if !number.as_str().parse().is_ok_and(f64::is_finite) => Some(value.span().start),
+        DeValue::Array(items) => items.iter().find_map(not_finite),
+        DeValue::Table(table) => table.values().find_map(not_finite),
+        _ => None,
+    }
 }
 
 /// A parameter's long form is read later, when its line is no longer known.
-fn misspelt_in_params(text: &str) -> Option<Mistake> {
+fn misspelt_in_params(text: &str, whole: &DeTable<'_>) -> Option<Mistake> {
     const KEYS: [&str; 3] = ["values", "when", "default"];
-    let whole = toml::de::DeTable::parse(text).ok()?;
-    let params = whole.get_ref().get("params")?.get_ref().as_table()?;
+    let params = whole.get("params")?.get_ref().as_table()?;
     let mut keys = params.values().filter_map(|param| param.get_ref().as_table()).flat_map(|long| long.keys());
     let key = keys.find(|key| !KEYS.contains(&&**key.get_ref()))?;
     let cause = format!("unknown key `{}`; {}", key.get_ref(), did_you_mean(key.get_ref(), KEYS));

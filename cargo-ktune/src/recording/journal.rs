@@ -49,10 +49,29 @@ pub fn searches(text: &str) -> Result<Searches, String> {
     by_age.sort_by_key(|(latest, ..)| *latest);
     let mut searches: Vec<(About, _)> = Vec::new();
     for (_, about, entries) in by_age {
-        searches.retain(|(older, _)| {
-            (&older.case, &older.kernel, &older.device) != (&about.case, &about.kernel, &about.device)
-        });
+        searches.retain(|(older, _)| !replaces(&about, older));
         searches.push((about, entries));
     }
+    let cases: Vec<_> = searches.iter().map(|(about, _)| about.case.clone()).collect();
+    for (about, _) in &mut searches {
+        if cases.iter().filter(|case| **case == about.case).count() > 1 {
+            about
+                .case
+                .extend(key_of(about).into_iter().chain([("workload".to_owned(), about.search["workload"].clone())]));
+        }
+    }
     Ok((searches, damage))
+}
+
+fn key_of(about: &About) -> Values {
+    about.search["key"].as_object().cloned().unwrap_or_default()
+}
+
+/// One case may call a site with several keys. Keys with other names are those of an older source.
+fn replaces(newer: &About, older: &About) -> bool {
+    let place = |about: &About| {
+        (about.case.clone(), about.kernel.clone(), about.device.clone(), about.search["workload"].clone())
+    };
+    let (new_key, old_key) = (key_of(newer), key_of(older));
+    place(newer) == place(older) && (new_key == old_key || !new_key.keys().eq(old_key.keys()))
 }

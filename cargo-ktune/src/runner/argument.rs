@@ -81,6 +81,9 @@ impl<'a> Argument<'a> {
                 argument.numbers = Some(data::per_number(scope, "`value`", &argument.ty, &fill.value)?);
                 if argument.params().next().is_none() {
                     argument.bytes(&[])?;
+                } else if spec.memory == Memory::Constant || spec.symbol.is_some() {
+                    // Configurations may share a module, and with it its constants.
+                    return Err("constant memory cannot follow a parameter; pass it by value, or name the parameter in the kernel".to_owned());
                 }
             }
             None => argument.data = data::generate(scope, &fill, &argument.ty, argument.most, position as u64)?,

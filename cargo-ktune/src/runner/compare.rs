@@ -24,7 +24,10 @@ pub fn difference(output: &Argument<'_>, expected: &[u8], actual: &[u8], coarsen
     let column = |bytes: &[u8], field: &Field| -> Vec<f64> {
         bytes.chunks_exact(layout.size).map(|element| number(field.scalar, &element[field.bytes.clone()])).collect()
     };
-    let is_within = |error: f64, size: f64, Tolerance { relative, absolute }| error <= relative * size.abs() + absolute;
+    // An infinity agrees with itself alone, and widens no tolerance.
+    let distance = |found: f64, wanted: f64| if found == wanted { 0.0 } else { (found - wanted).abs() };
+    let magnitude = |number: f64| if number.is_finite() { number.abs() } else { 0.0 };
+    let is_within = |error: f64, size: f64, Tolerance { relative, absolute }| error <= relative * size + absolute;
     match spec.compare {
         Compare::Each => {
             runtime::difference(layout, expected, actual, tolerance.map_or(Leeway::Usual(coarseness), Leeway::Given))
@@ -36,19 +39,19 @@ pub fn difference(output: &Argument<'_>, expected: &[u8], actual: &[u8], coarsen
             // Parts that cancel leave their own rounding behind.
             let (relative, length) = (
                 usual_tolerance(field.scalar).max(if Lane::of(field).is_float { coarseness } else { 0.0 }),
-                parts.iter().map(|part| part * part).sum::<f64>().sqrt(),
+                parts.iter().map(|&part| magnitude(part).powi(2)).sum::<f64>().sqrt(),
             );
             let tolerance = tolerance
                 .filter(|_| Lane::of(field).is_float)
                 .unwrap_or(Tolerance { relative, absolute: relative * length });
-            (!is_within((found - wanted).abs(), wanted, tolerance))
+            (!is_within(distance(found, wanted), magnitude(wanted), tolerance))
                 .then(|| format!("the sum of {name}{} is {found}, expected {wanted}", field.path))
         }),
         Compare::TotalError => {
             let pairs =
                 layout.fields.iter().flat_map(|field| column(expected, field).into_iter().zip(column(actual, field)));
             let (error, size) = pairs.fold((0.0, 0.0), |(error, size), (wanted, found)| {
-                (error + (found - wanted).abs(), size + wanted.abs())
+                (error + distance(found, wanted), size + magnitude(wanted))
             });
             (!is_within(error, size, tolerance?))
                 .then(|| format!("the errors in {name} add up to {error}, which is over its tolerance"))

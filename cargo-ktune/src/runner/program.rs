@@ -87,7 +87,7 @@ impl<'a> Program<'a> {
         let varying =
             serde_json::json!([job.spec.defines, self.source.options, self.source.generator, launch]).to_string();
         let follows_case = !self.generator.is_empty() || words(&varying).any(|word| self.scope.case.contains_key(word));
-        let lists = (varying.contains("max(") || varying.contains("min(")).then_some(&job.spec.params);
+        let lists = crate::job::spec::reads_whole_lists(&varying).then_some(&job.spec.params);
         let token = Unit {
             defines: Vec::from_iter(
                 follows_case.then(|| (CASE.to_owned(), serde_json::json!(self.scope.case).to_string())),

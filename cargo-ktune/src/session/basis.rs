@@ -12,23 +12,21 @@ pub struct Basis<'a> {
     /// The hash of today's source, and the workloads that went into it.
     pub source: String,
     pub workloads: Vec<String>,
-    /// Whether `--only` or `--skip` may have left out what is stored.
+    /// Whether `--only`, `--skip` or a workload that did not run may have left out what is stored.
     is_partial: bool,
 }
 
 type Defines = BTreeMap<String, String>;
 
 impl<'a> Basis<'a> {
-    pub fn new(session: &Session<'_>, job: &Job<'_>, stored: Option<&'a DeviceResults>, is_partial: bool) -> Self {
-        let earlier = stored.iter().filter(|_| is_partial).flat_map(|stored| &stored.workloads);
-        let earlier = earlier.filter_map(|id| session.plan.workloads.iter().find(|workload| workload.id == *id));
-        let all: BTreeMap<_, _> = job
-            .problems
-            .iter()
-            .map(|problem| problem.workload)
-            .chain(earlier)
-            .map(|workload| (workload.id.clone(), workload.hash.as_str()))
-            .collect();
+    pub fn new(session: &Session<'_>, job: &Job<'_>, stored: Option<&'a DeviceResults>, is_narrowed: bool) -> Self {
+        let plan = session.plan;
+        let not_run = plan.workloads.iter().filter(|workload| is_narrowed || session.broken.contains(&*workload.id));
+        let not_run = not_run.map(|workload| (&workload.id, &workload.hash)).chain(&plan.left_out);
+        let earlier = Vec::from_iter(not_run.filter(|(id, _)| stored.is_some_and(|old| old.workloads.contains(id))));
+        let is_partial = is_narrowed || !earlier.is_empty();
+        let run = job.problems.iter().map(|problem| (&problem.workload.id, &problem.workload.hash));
+        let all: BTreeMap<_, _> = run.chain(earlier).map(|(id, hash)| (id.clone(), hash.as_str())).collect();
         Self {
             stored,
             source: source_hash(&job.site.hash, all.values().copied()),

@@ -73,6 +73,8 @@ pub struct Session<'a> {
     crews: crews::Crews<'a>,
     /// The last ones that the survey used, which saves starting them again.
     started: Option<crews::Started<'a>>,
+    /// The workloads that failed before they reached a site, and were set aside.
+    broken: BTreeSet<&'a str>,
     /// By a problem's context.
     timings: BTreeMap<String, std::sync::Mutex<Option<Timing>>>,
     last_trial: Option<std::time::Instant>,
@@ -87,13 +89,25 @@ impl<'a> Session<'a> {
         tuning: Option<&TuneArgs>,
         shell: &'a Shell,
     ) -> Result<(Self, Vec<Job<'a>>)> {
-        let (mut jobs, started) = survey::run(plan, args, shell)?;
+        Self::survey_on(None, plan, args, tuning, shell)
+    }
+
+    /// `seats` are in place of those that the command line asks for.
+    fn survey_on(
+        seats: Option<&[Seat]>,
+        plan: &'a Plan,
+        args: &RunArgs,
+        tuning: Option<&TuneArgs>,
+        shell: &'a Shell,
+    ) -> Result<(Self, Vec<Job<'a>>)> {
+        let survey::Found { mut jobs, started, broken } = survey::run(plan, args, seats, shell)?;
         let mut session = Self {
             plan,
             shell,
             jobs: args.jobs(),
             crews: Default::default(),
             started,
+            broken,
             timings: BTreeMap::new(),
             last_trial: None,
         };

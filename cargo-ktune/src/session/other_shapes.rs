@@ -40,11 +40,11 @@ impl<'a> Session<'a> {
         mut visit: impl for<'b> FnMut(&mut Session<'b>, &Job<'b>, &[(usize, usize)]) -> Result,
     ) -> Result {
         self.crews = Default::default();
-        let args = RunArgs { sites: Vec::new(), selection: Selection::default(), ..args.clone() };
+        let args = RunArgs { sites: Vec::new(), device: Vec::new(), selection: Selection::default(), ..args.clone() };
         for (turn, cases) in self.cases_at(like, keys)?.chunks(SHAPES_AT_ONCE).enumerate() {
             let workloads = vec![Workload { cases: Some(cases.into()), ..like.workload.clone() }];
             let plan = Plan { sites: vec![job.site.clone()], workloads, ..self.plan.clone() };
-            let (mut session, jobs) = Session::survey(&plan, &args, tuning, self.shell)?;
+            let (mut session, jobs) = Session::survey_on(Some(&job.seats), &plan, &args, tuning, self.shell)?;
             let place = |shape: usize| {
                 let is_it = |problem: &Problem<'_>| {
                     problem.defines() == like.defines() && problem.key().values().eq(keys[shape])

@@ -57,7 +57,7 @@ pub fn predict<'a>(
     results: &mut DeviceResults,
 ) -> Result {
     let (shell, family, problem) = (session.shell, &learned.family, &job.problems[learned.problems[0][0]]);
-    let (space, _device) = (&problem.posting.space, lock_seats(&job.seats, shell)?);
+    let (space, device) = (&problem.posting.space, lock_seats(&job.seats, shell)?);
     let tuned: BTreeSet<_> = family.shapes.iter().map(|shape| &shape.key).collect();
     let keys: Vec<_> = shapes.iter().filter(|key| !tuned.contains(key)).map(Vec::as_slice).collect();
     if args.measure.is_some() {
@@ -79,6 +79,8 @@ pub fn predict<'a>(
     let mut ranked = Ranking { learned, keys: &keys, candidates: &candidates, depth: measured + SPARES }
         .run(session, job, problem)?;
     let failed = check_leaders(&mut Tuning::new(session, job, orders, None)?, learned, &mut ranked)?;
+    // The surveys of other shapes take it themselves.
+    drop(device);
 
     let old = results
         .tables
@@ -110,6 +112,7 @@ pub fn predict<'a>(
             &keys,
             (&orders.args.run, Some(orders.args)),
             |session, job, places| {
+                let _device = lock_seats(&job.seats, shell)?;
                 let mut tuning = Tuning::new(session, job, orders, None)?;
                 places.iter().try_for_each(|&(index, shape)| {
                     tuning.measure(index, ranked[shape], measured, keys[shape], &mut rows)

@@ -87,20 +87,26 @@ pub fn tune_site<'a>(
     for (index, problem) in job.problems.iter().enumerate() {
         families.entry(problem.defines()).or_default().entry(problem.key()).or_default().push(index);
     }
+    // All is dealt out first, so that a failure does not put the shards out of step.
+    let deal = |(defines, shapes): (_, BTreeMap<_, _>)| {
+        let is_whole = !tuning.basis.leaves_keys_of(job, &defines);
+        let is_joint = shapes.len() >= LEAST_SHAPES && is_whole && !has_front;
+        let takes_all = is_joint.then(|| orders.takes_next());
+        let shares = shapes.into_values().partition(|_| takes_all.unwrap_or_else(|| orders.takes_next()));
+        (defines, is_whole, is_joint, shares)
+    };
+    let families: Vec<(_, _, _, (Vec<_>, Vec<_>))> = families.into_iter().map(deal).collect();
     let (mut entries, mut all_learned) = (Vec::new(), Vec::new());
-    for (defines, shapes) in families {
-        let (shapes, is_whole) = (Vec::from_iter(shapes.into_values()), !tuning.basis.leaves_keys_of(job, &defines));
-        let (decided, mut checked) = if shapes.len() >= LEAST_SHAPES && is_whole && !has_front {
-            let deadline = next_deadline(shapes.concat().len());
-            if !orders.takes_next() {
-                continue;
-            }
-            let (decided, learned, checked) = tuning.tune_shapes(&shapes, deadline)?;
+    for (defines, is_whole, is_joint, (own, others)) in families {
+        next_deadline(others.concat().len());
+        if own.is_empty() {
+            continue;
+        }
+        let (decided, mut checked) = if is_joint {
+            let (decided, learned, checked) = tuning.tune_shapes(&own, next_deadline(own.concat().len()))?;
             all_learned.push(learned);
             (decided, checked)
         } else {
-            let (own, others): (Vec<_>, Vec<_>) = shapes.into_iter().partition(|_| orders.takes_next());
-            next_deadline(others.concat().len());
             let decided = own
                 .into_iter()
                 .map(|problems| tuning.tune_alone(problems, next_deadline))

@@ -24,7 +24,12 @@ pub fn restricted(params: Vec<Param>, restrictions: Vec<Expression>) -> Result<(
     }
     let removed = listing.estimate.is_none().then(|| judge.removed());
     let oracle = || -> super::Oracle {
-        let tree = Mutex::new(Tree::new(&counts, move |prefix| judge.admits(prefix)));
+        // An error that the sample missed rules out only its own configuration.
+        let admits = move |prefix| {
+            judge.failure = None;
+            judge.admits(prefix)
+        };
+        let tree = Mutex::new(Tree::new(&counts, admits));
         Box::new(move |config| tree.lock().unwrap_or_else(PoisonError::into_inner).allows(config))
     };
     Ok((Space::new(params, listing, oracle), removed))

@@ -89,6 +89,14 @@ fn a_space_too_large_to_list_is_sampled_evenly_and_still_knows_what_is_valid() {
 }
 
 #[test]
+fn an_error_that_the_sample_missed_rules_out_only_its_own_point() {
+    let rule = "1 / (abs(A - 31) + abs(B - 32) + abs(C - 7) + abs(D - 50) + abs(E - 99) + abs(F - 2)) > 0";
+    let space = Space::example(&vec![Vec::from_iter(1..=100); 6], &[rule]);
+    let with_f = |f| space.at(json!({"A": 31, "B": 32, "C": 7, "D": 50, "E": 99, "F": f}));
+    assert_eq!([1, 2, 3].map(|f| space.allows(with_f(f))), [true, false, true]);
+}
+
+#[test]
 fn a_huge_product_with_few_valid_points_is_listed_in_full() {
     let rules = ["A == B", "B == C", "C == D", "D == E", "E == F"];
     let space = Space::example(&vec![Vec::from_iter(1..=100); 6], &rules);

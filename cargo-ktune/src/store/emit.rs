@@ -26,20 +26,25 @@ impl Emitted {
         }
     }
 
+    /// A header defines only the parameters that `default` has.
     pub fn text(self, results: &SiteResults, default: &Values) -> String {
         match self {
             Self::Module => module(std::slice::from_ref(results)),
             Self::Json => format!("{:#}\n", serde_json::json!(results)),
             Self::Header => {
                 let blocks: Vec<_> = results.devices.iter().flat_map(|device| blocks(device, default)).collect();
-                header(&defines(default), &blocks, (blocks.len() == 1).then_some(0))
+                header(&defines(default, default), &blocks, (blocks.len() == 1).then_some(0))
             }
         }
     }
 }
 
-fn defines(config: &Values) -> Vec<(String, String)> {
-    config.iter().map(|(name, value)| (name.clone(), to_c(value))).collect()
+fn defines(config: &Values, wanted: &Values) -> Vec<(String, String)> {
+    config
+        .iter()
+        .filter(|(name, _)| wanted.contains_key(*name))
+        .map(|(name, value)| (name.clone(), to_c(value)))
+        .collect()
 }
 
 /// One for each value of the cases that are no sizes, such as an element type.
@@ -49,10 +54,10 @@ fn blocks(device: &DeviceResults, default: &Values) -> Vec<Block> {
         let usual = broadest(&rows).and_then(|found| rows.iter().position(|row| row == found));
         Block {
             device: [&device.name].into_iter().chain(family[0].defines.values()).cloned().collect::<Vec<_>>().join(" "),
-            usual: defines(usual.map_or(default, |place| &family[place].config)),
+            usual: defines(usual.map_or(default, |place| &family[place].config), default),
             by_key: family
                 .iter()
-                .map(|winner| (winner.key.clone().into_iter().collect(), defines(&winner.config)))
+                .map(|winner| (winner.key.clone().into_iter().collect(), defines(&winner.config, default)))
                 .collect(),
         }
     };

@@ -141,6 +141,38 @@ fn the_shards_of_an_array_merge_into_what_one_run_gives() {
 }
 
 #[test]
+fn a_site_that_fails_leaves_the_shards_in_step() {
+    let failing = r#"
+#[ktune::tunable(params(V = [1]), defines(T = t))]
+fn broken(t: u32) -> u32 { V as u32 }
+#[ktune::workload(cases(kind = [1, 2]))]
+fn a_first(t: &ktune::Tuner<ktune::Host>, kind: u32) -> ktune::Result {
+    t.outputs(&mut 0).expected(9).tune(|out| *out = broken(kind))
+}"#;
+    let project = Project::host("shards-in-step", &format!("{PACE_SITE}{failing}"));
+    let winners = ["1/2", "2/2"].map(|shard| project.json(&format!("--shard {shard}")).exits(6).events("winner").len());
+    assert_eq!(winners, [1, 0]);
+}
+
+#[test]
+fn each_device_checks_its_own_predicted_rows() {
+    let site = double_site().replace("n = [1000]", "n = [16, 32, 64, 128, 256]").replace("[1, 2, 3]", "[1]");
+    let mut project = Project::opencl("two-tables", &site, DOUBLE_KERNEL);
+    project.set("POCL_DEVICES", "pthread basic");
+    project.write("shapes.csv", "n\n100\n");
+    let devices_at_100 = |events: Vec<serde_json::Value>| {
+        let there = events.iter().filter(|event| event["key"]["n"] == 100);
+        BTreeSet::from_iter(there.map(|event| event["device"].to_string())).len()
+    };
+    let run = project.json("predict --shapes shapes.csv --measure 1 --device all").succeeds();
+    assert_eq!(devices_at_100(run.events("trial")), 2, "{run}");
+    assert_eq!(project.read("ktune/double.toml").matches("100 0 measured").count(), 2);
+    project.replace("ktune/double.toml", "100 0 measured", "100 0 predicted");
+    project.ktune("merge").succeeds();
+    assert_eq!(devices_at_100(project.json("verify --device all").succeeds().events("verified")), 2);
+}
+
+#[test]
 fn a_run_with_nothing_changed_launches_nothing_and_says_the_same() {
     let project = faulty_job("nothing-changed");
     project.write("data/x.bin", [1u8; 24]);
@@ -158,6 +190,12 @@ fn a_run_with_nothing_changed_launches_nothing_and_says_the_same() {
     std::fs::remove_file(project.root.join("best.h")).unwrap();
     assert!(!tune("").stderr.contains("nothing has changed") && project.read("best.h").contains("V 3"));
     assert!(!tune("--margin 5").stderr.contains("nothing has changed"));
+    let elsewhere = Project::empty("nothing-changed n=6");
+    for cases in ["n\n6\n", "n,weight\n6,2\n"] {
+        elsewhere.write("n=6.csv", cases);
+        let mut tune = project.ktune_command("run job.toml --max-evals 3 --results results --cases");
+        assert!(!Run::of(tune.arg(elsewhere.root.join("n=6.csv"))).succeeds().stderr.contains("nothing has changed"));
+    }
     project.write("data/x.bin", [2u8; 24]);
     assert_eq!(tune("--margin 5").measured_and_cached(), (3, 0));
 }

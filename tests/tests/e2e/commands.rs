@@ -13,7 +13,7 @@ fn bash_completes_a_flag() {
 
 #[test]
 fn check_names_the_site_the_cause_and_the_command() {
-    let mut project = Project::host("check", PACE_SITE);
+    let mut project = Project::host("check", &(PACE_SITE.replace("20_000", "FEW") + "static FEW: u32 = 20_000;"));
     project.ktune("check").fails(1, &["site `pace` at src/main.rs:2 is untuned", "run `cargo ktune pace`"]);
     assert_eq!(project.json("list").succeeds().events("site")[0]["state"], "untuned");
     project.ktune("show").succeeds().says(&["untuned"]);
@@ -25,10 +25,12 @@ fn check_names_the_site_the_cause_and_the_command() {
     project.ktune("show pace").succeeds().says(&["n=2", "V=2", "speed-up"]);
     assert_eq!(project.json("show").succeeds().events("winner")[0]["config"], json!({"V": 2}));
     project.ktune("check --device H100").fails(1, &["site `pace` is not tuned for `H100`"]);
+    project.ktune("check --device host:0").fails(2, &["stored by a device's name"]);
 
     for (file, old, new, kind, phrases) in [
         ("src/main.rs", "y.fill(7)", "y.fill(8)", "stale", &["site `pace` is stale", "run `cargo ktune pace`"][..]),
         ("src/main.rs", "[1, 2, 3]", "[1, 3]", "stale", &[": its attribute or code changed", "builds ignore a winner"]),
+        ("src/main.rs", "20_000", "30_000", "stale", &[": its attribute or code changed"]),
         ("src/main.rs", "n = [2]", "n = [3]", "stale", &[": its workload changed"]),
         (
             "src/main.rs",

@@ -72,3 +72,12 @@ fn mistakes_on_the_command_line_are_named() {
     project.write("Cargo.toml", format!("[workspace]\n{}", Project::manifest("usage", "")));
     project.ktune("").fails(3, &["no selected package depends on `ktune-runtime`"]);
 }
+
+#[test]
+fn a_library_with_another_protocol_says_what_to_install() {
+    let greeting = format!("{}{} 0.9.3", ktune::__private::tuning::GREETING, ktune::__private::tuning::VERSION + 1);
+    // It greets before the real library does.
+    let workload = format!("fn sizes() -> [usize; 1] {{ println!(\"\\n{{}}\", {greeting:?}); [2] }}");
+    let project = Project::host("other-version", &(PACE_SITE.replace("n = [2]", "n = sizes()") + &workload));
+    project.ktune("").fails(3, &["cannot drive ktune-runtime 0.9.3", "cargo install cargo-ktune --version 0.9.3"]);
+}

@@ -104,6 +104,10 @@ fn winners_are_emitted_for_c_rust_and_json() {
     user.write("ktune/tuned.rs", project.read("ktune/tuned.rs"));
     assert_eq!(user.run_release(""), "[2, 3]");
 
+    project.replace("job.toml", "[cases]", "GAIN = [0.5]\n[defines]\nGAIN = '${GAIN}f'\n[cases]");
+    project.run("job.toml --emit tuned.h").succeeds().says(&["the header leaves out `GAIN`"]);
+    assert!(!project.read("tuned.h").contains("GAIN"));
+
     project.run("job.toml --emit tuned.txt").fails(2, &["tuned.txt", ".rs, .h or .json"]);
     project.write("scale.c", format!("#include \"tuned.h\"\n{SCALE_KERNEL}"));
     project.run("job.toml --emit tuned.h").fails(2, &["tuned.h is an input"]);
@@ -120,6 +124,7 @@ fn one_configuration_runs_and_saves_its_outputs() {
         project.python("import numpy; print(repr(numpy.load('out/y.npy')))"),
         "array([ 0.,  7., 14.], dtype=float32)"
     );
+    project.run("job.toml --config V=7 --launcher env").fails(2, &["take no `--launcher`"]);
     project.run("job.toml --config W=1").fails(2, &["`W`", "`V`"]);
     project.run("job.toml --config V=9").fails(3, &["V=9", "`V < 9`"]);
 }
@@ -128,6 +133,9 @@ fn one_configuration_runs_and_saves_its_outputs() {
 fn every_kind_of_reference_finds_a_wrong_default() {
     let project = Project::job("job-references");
     project.replace("scale.c", "2 *", "(V == 1 ? 3 : 2) *");
+    let plainly =
+        "#ifdef PLAINLY\nvoid plainly(float *y, const float *x, int n) { while (n--) y[n] = x[n] * 2; }\n#endif";
+    project.write("scale.c", project.read("scale.c") + plainly);
     project.write("right.cpp", "void right(float *y, const float *x, int n) { while (n--) y[n] = x[n] + x[n]; }");
     project.python("import numpy; numpy.save('y.npy', numpy.arange(0, 12, 2, dtype='f'))");
     let with_expected = |expected| SCALE_JOB.replace("output = true", &format!("expected = {{ {expected} }}"));
@@ -136,11 +144,40 @@ fn every_kind_of_reference_finds_a_wrong_default() {
         with_expected("file = 'y.npy'"),
         with_expected("value = 30").replace("name = \"y\"", "name = \"y\"\ncompare = 'sum'"),
         format!("{SCALE_JOB}[reference]\nkernel = {{ file = 'right.cpp', entry = 'right' }}"),
+        format!("{SCALE_JOB}[reference]\nkernel = {{ entry = 'plainly', options = ['-DPLAINLY'] }}"),
         format!("{SCALE_JOB}[reference]\ncommand = 'cp y.npy'"),
         with_expected("file = 'y.npy'") + "[reference]\ncompare = 'diff -r'",
     ] {
         project.write("job.toml", &job);
         let run = project.run("job.toml").succeeds().blames(1, "wrong", &["y"]).clears(&[2]);
         assert_eq!((run.winner(), &run.events("winner")[0]["checked_against"]), (3, &json!("reference")), "{job}");
+    }
+}
+
+#[test]
+fn an_edit_to_the_comparing_script_or_to_a_list_that_is_read_whole_is_measured_again() {
+    let project = Project::job("job-edits");
+    project
+        .write("job.toml", format!("{SCALE_JOB}[reference]\ncompare = 'sh same.sh'\n[defines]\nPAD = '${{max (V)}}'"));
+    project.write("same.sh", "diff -r \"$@\"");
+    project.run("job.toml").succeeds();
+    project.write("same.sh", "true");
+    assert_eq!(project.run("job.toml").succeeds().measured_and_cached(), (3, 0));
+    project.replace("job.toml", "[1, 2, 3]", "[1, 2, 3, 4]");
+    assert_eq!(project.run("job.toml").succeeds().measured_and_cached(), (4, 0));
+}
+
+#[test]
+fn an_infinite_result_or_a_huge_time_misleads_no_check() {
+    let project = Project::job("job-infinity");
+    project.replace("scale.c", "return", "if (V != 2) y[0] = -__builtin_inff();\nif (V == 3) return 1e30;\nreturn");
+    project.replace("job.toml", "[1, 2, 3]", "[1, 2, 3, 4]");
+    let job = project.read("job.toml").replace("value = \"i\"", "value = '-1e999 if i == 1 else i'");
+    project.replace("scale.c", "2 * x[i]", "i == 1 ? x[i] < -1e38 : x[i]");
+    for compare in ["sum", "total_error"] {
+        let rules = format!("output = true\ncompare = '{compare}'\ntolerance.relative = 1e-3");
+        project.write("job.toml", job.replace("output = true", &rules));
+        let run = project.run("job.toml --strategy brute_force").succeeds();
+        assert_eq!(run.blames(2, "wrong", &[]).blames(3, "launch-error", &["1e30"]).winner(), 4);
     }
 }

@@ -208,3 +208,54 @@ fn values_of_every_kind_reach_the_kernel_and_stay_text() {
     );
     project.ktune("check").succeeds();
 }
+
+#[test]
+fn what_a_workload_tuned_is_kept_while_it_does_not_run() {
+    let other = r#"
+#[cfg(not(feature = "off"))]
+#[ktune::workload(cases(rows = [3]))]
+fn tune_rows(t: &ktune::Tuner<ktune::Host>, rows: usize) -> ktune::Result {
+    std::fs::metadata("input")?;
+    t.tune(&mut vec![0u32; 4], |y| _ = (pace(rows, y), pace(rows - 2, y)))
+}"#;
+    let dependencies = format!("{}\n[features]\noff = []", Project::runtime(""));
+    let project = Project::with("left-out", &dependencies, &format!("{PACE_SITE}{other}"));
+    project.write("input", "");
+    project.write("shapes.csv", "n\n2\n");
+    project.ktune("").succeeds();
+    let before = project.committed();
+    // One case of a journal may have several keys.
+    project.copy(project.journals().remove(0), "all");
+    project.ktune("convert all -o all.csv").fails(2, &["rows=3 n=1 workload=left-out::tune_rows", "rows=3 n=3"]);
+
+    std::fs::remove_file(project.root.join("input")).unwrap();
+    for flags in ["pace", "--cases shapes.csv", "--features off"] {
+        assert_eq!(project.json(flags).succeeds().winner(), 2);
+        assert!(project.committed() == before, "{flags}: {}", project.read("ktune/pace.toml"));
+    }
+    project.replace("src/main.rs", other, "");
+    project.ktune("").succeeds();
+    assert_eq!(project.json("show").succeeds().winner(), 2);
+}
+
+#[test]
+fn the_workload_that_is_printed_for_a_site_tunes_it() {
+    let sites = r#"
+#[ktune::tunable(params(V = [1, 2]), key(n = xs.len()))]
+fn largest<T: Copy + Into<f64>>(xs: &[T], scale: f64) -> f64 { work(V); xs.iter().fold(0.0, |most, &x| f64::max(most, x.into() * scale)) }
+#[ktune::tunable(params(V = [1, 2]), key(rows, columns))]
+unsafe fn split(rows: u32, columns: usize, even: &mut [u32], odd: &mut Vec<u32>) -> std::io::Result<()> {
+    (even[rows as usize * columns - 1], odd[0]) = (work(V), 1);
+    Ok(())
+}"#;
+    let opencl = double_site();
+    let (opencl, _) = opencl.split_once("#[ktune::workload").unwrap();
+    let project = Project::opencl("drafts", &format!("{opencl}{WORK}{sites}"), DOUBLE_KERNEL);
+    let pasted = ["largest", "split", "double"].map(|site| {
+        let error = project.json(site).fails(3, &["has no workload"]).events("error").remove(0);
+        error["message"].as_str().unwrap().split_once("\n\n").unwrap().1.to_owned()
+    });
+    project.write("src/main.rs", project.read("src/main.rs") + &pasted.join("\n"));
+    let run = project.json("").succeeds();
+    assert!(run.events("winner").len() == 3 && !run.stderr.contains("warning"), "{run}");
+}

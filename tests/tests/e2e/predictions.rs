@@ -50,7 +50,7 @@ fn recorded_shapes_get_rows_that_are_verified_and_measured() {
 
     project.write("few.csv", "rows,n\n4,400\n");
     assert_eq!(
-        counts(&project.json("predict --shapes few.csv --samples 7 --measure 1").succeeds()),
+        counts(&project.json("predict --shapes few.csv --samples 7 --measure 1 --observe accuracy").succeeds()),
         [json!(3), json!(1)]
     );
     assert_eq!(counts(&predict("")), [json!(3), json!(1)]);

@@ -105,6 +105,15 @@ fn kernel_tuner_opens_a_converted_journal() {
 }
 
 #[test]
+fn an_output_may_be_a_link_or_a_stream() {
+    let project = with_bowls("convert-outputs");
+    project.write("real.csv", "old");
+    project.shell("ln -s real.csv link.csv; cargo ktune convert a.json -o link.csv; test -L link.csv").succeeds();
+    let piped = project.shell("mkfifo pipe; cat pipe & cargo ktune convert a.json --to csv -o pipe; wait").succeeds();
+    assert!(piped.stdout.lines().count() == 401 && piped.stdout == project.read("real.csv"), "{piped}");
+}
+
+#[test]
 fn an_imported_result_is_only_a_hint() {
     let project = Project::host(
         "hints",

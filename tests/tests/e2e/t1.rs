@@ -69,3 +69,18 @@ fn what_cannot_be_honoured_is_named() {
     file["Search"] = json!({"Name": "pso", "Attributes": [{"Name": "popsiez", "Value": 2}]});
     run(&project, &file).fails(3, &["`popsiez`", "`popsize`"]).says(&["job.json:", "did you mean `Budget`?"]);
 }
+
+#[test]
+fn host_code_may_name_its_device_and_a_default_that_is_not_listed() {
+    let project = Project::empty("t1-host");
+    project.write("one.cpp", "void one(int *out) { *out = V > 0; }");
+    let file = json!({
+        "ConfigurationSpace": {"TuningParameters": [{"Name": "V", "Values": "[1, 2]", "Default": 7}]},
+        "KernelSpecification": {
+            "Language": "C", "KernelName": "one", "KernelFile": "one.cpp", "Device": {"DeviceId": 0},
+            "GlobalSize": {"X": "1"}, "LocalSize": {"X": "1"},
+            "Arguments": [{"Name": "out", "Type": "int32", "MemoryType": "Vector", "Size": 1, "Output": 1}],
+        },
+    });
+    run(&project, &file).succeeds().clears(&[1, 2]);
+}

@@ -5,6 +5,7 @@ mod table;
 
 use super::spec::{Kernel, Launch, Search, items, plain};
 use super::{Extent, Mistake, Spec};
+use crate::evaluate::BACKENDS;
 use serde_json::{Value as Json, json};
 use std::path::Path;
 use table::{Reader, Table};
@@ -26,7 +27,8 @@ pub fn read(text: &str, folder: &Path, extent: Extent) -> Result<(Spec, Vec<Mist
     spec.kernel = self::kernel(kernel, folder)?;
     spec.launch = launch(kernel, spec.kernel.language.as_deref() == Some("opencl"))?;
     spec.search = search(file)?;
-    spec.search.device = device(kernel.table("Device"), spec.kernel.language.as_deref().unwrap_or_default());
+    let backend = spec.kernel.language.as_deref().filter(|language| BACKENDS.contains(language)).unwrap_or("host");
+    spec.search.device = device(kernel.table("Device"), backend);
     arguments::read(kernel, &mut spec)?;
     Ok((spec, reader.unused()))
 }
@@ -36,7 +38,8 @@ fn space(space: Table<'_>, spec: &mut Spec) -> Result<(), Mistake> {
     for param in space.tables("TuningParameters") {
         // The values say the same.
         param.get("Type");
-        let long = json!({"values": param.required("Values")?, "default": param.get("Default")});
+        let long =
+            json!({"values": param.required("Values")?, "default": items(param.get("Default")).first(), "is_t1": true});
         // One that is declared again keeps its place and takes the new values, as in Kernel Tuner.
         spec.params.insert(plain(param.required("Name")?), long);
     }

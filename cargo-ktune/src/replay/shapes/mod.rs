@@ -120,9 +120,10 @@ impl Table {
     pub fn of(recordings: &[Recording]) -> Result<Self> {
         let about = &recordings[0].about.search;
         let mut params: Vec<Param> = recordings[0].space.params().to_vec();
-        for (known, theirs) in recordings.iter().flat_map(|recording| (0..).zip(recording.space.params())) {
+        for (known, theirs) in recordings.iter().flat_map(|recording| (0usize..).zip(recording.space.params())) {
             let values = &mut params
                 .get_mut(known)
+                .filter(|param| param.name == theirs.name)
                 .ok_or_else(|| Exit::Project.error("the searches have different parameters"))?
                 .values;
             values.extend(theirs.values.iter().filter(|value| !values.contains(value)).cloned().collect::<Vec<_>>());

@@ -6,10 +6,11 @@ use crate::error::{Error, Exit, Result};
 use crate::goal::Score;
 use crate::interrupt;
 use crate::space::{Config, Values};
+use crate::unix::Group;
 use serde_json::{Value, json};
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -22,7 +23,8 @@ pub const ENTRY: Entry =
 
 struct External {
     setup: Setup,
-    child: Child,
+    /// It ends with this, and so does whatever it started.
+    _process: Group,
     input: Option<mpsc::Sender<Value>>,
     replies: mpsc::Receiver<String>,
     told: HashMap<Config, Option<Score>>,
@@ -37,13 +39,13 @@ impl External {
         let (program, arguments) = words
             .split_first()
             .ok_or_else(|| Exit::Usage.error("the strategy `external` has no command").help(advice))?;
-        let child = Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut child =
-            child.map_err(|cause| Exit::Usage.error(format!("cannot run the strategy `{program}`: {cause}")))?;
+        let mut process =
+            Group::start(Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()))
+                .map_err(|cause| Exit::Usage.error(format!("cannot run the strategy `{program}`: {cause}")))?;
 
         // On threads, so that a program which neither reads nor writes can still be interrupted.
         let ((input, messages), (reply, replies)) = (mpsc::channel::<Value>(), mpsc::channel());
-        let (stdin, stdout) = (child.stdin.take(), child.stdout.take());
+        let (stdin, stdout) = (process.child.stdin.take(), process.child.stdout.take());
         std::thread::spawn(move || {
             stdin.map(|mut stdin| {
                 messages.iter().try_for_each(|message| stdin.write_all(format!("{message}\n").as_bytes()))
@@ -57,7 +59,14 @@ impl External {
         let (budget, start) =
             (setup.budget.filter(|&most| most < usize::MAX), setup.start.map(|config| space.values(config)));
         let _ = input.send(json!({"type": "start", "protocol": 1, "params": params, "valid": space.count(), "seed": setup.seed, "budget": budget, "start": start}));
-        Ok(Self { setup, child, input: Some(input), replies, told: HashMap::new(), pending: HashSet::new() })
+        Ok(Self {
+            setup,
+            _process: process,
+            input: Some(input),
+            replies,
+            told: HashMap::new(),
+            pending: HashSet::new(),
+        })
     }
 
     fn send(&self, message: Value) {
@@ -143,7 +152,5 @@ impl Drop for External {
     fn drop(&mut self) {
         self.input = None;
         let _ = self.replies.recv_timeout(GRACE);
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

@@ -53,8 +53,14 @@ struct Visit<'a> {
     compiler: String,
 }
 
-/// The jobs, and the first workers that they need.
-pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job<'a>>, Option<Started<'a>>)> {
+pub struct Found<'a> {
+    pub jobs: Vec<Job<'a>>,
+    /// The first workers that they need.
+    pub started: Option<Started<'a>>,
+    pub broken: BTreeSet<&'a str>,
+}
+
+pub fn run<'a>(plan: &'a Plan, args: &RunArgs, seats: Option<&[Seat]>, shell: &Shell) -> Result<Found<'a>> {
     let wanted = plan.sites.iter().filter(|site| args.sites.is_empty() || args.sites.contains(&site.name)).collect();
     let mut survey = Survey {
         plan,
@@ -65,9 +71,9 @@ pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job
         warned: BTreeSet::new(),
         names: BTreeSet::new(),
         excused: BTreeSet::new(),
-        devices: BTreeMap::new(),
+        devices: seats.iter().map(|seats| (seats[0].device.backend.clone(), Ok(vec![seats.to_vec()]))).collect(),
     };
-    let (mut kept, mut set_aside) = (None, None);
+    let (mut kept, mut set_aside, mut broken) = (None, None, BTreeSet::new());
     // Backwards, so that the worker that is left running is the one that tuning starts with.
     for workload in plan.workloads.iter().rev() {
         let (mut running, within) = (vec![Worker::new(workload, shell)], |error: Error| error.within(workload.label()));
@@ -99,12 +105,13 @@ pub fn run<'a>(plan: &'a Plan, args: &RunArgs, shell: &Shell) -> Result<(Vec<Job
                         && survey.problem_count() == found_before =>
                 {
                     set_aside = Some(within(error));
+                    broken.insert(workload.id.as_str());
                 }
                 Err(error) => return Err(within(error)),
             }
         }
     }
-    survey.finish(set_aside).map(|jobs| (jobs, kept))
+    survey.finish(set_aside).map(|jobs| Found { jobs, started: kept, broken })
 }
 
 impl<'a> Survey<'a, '_> {

@@ -43,12 +43,12 @@ impl Lab for HipLab {
     fn read(&self, from: Region, into: &mut [u8]) -> Result {
         self.finish()?;
         // SAFETY: a region names live memory, and the copy ends before it returns.
-        self.hip.check(unsafe { (self.hip.hipMemcpyDtoH)(into.as_mut_ptr(), address(from), into.len()) })
+        self.hip.check(unsafe { (self.hip.hipMemcpyDtoH)(into.as_mut_ptr(), address(from), into.len().min(from.len)) })
     }
 
     fn write(&self, from: &[u8], to: Region) -> Result {
         // SAFETY: a region names live memory, and the copy ends before it returns.
-        self.hip.check(unsafe { (self.hip.hipMemcpyHtoD)(address(to), from.as_ptr(), from.len()) })
+        self.hip.check(unsafe { (self.hip.hipMemcpyHtoD)(address(to), from.as_ptr(), from.len().min(to.len)) })
     }
 
     fn copy(&self, from: Region, to: Region) -> Result {

@@ -151,7 +151,8 @@ impl Kernel for Module {
 
     fn launch(&self, launch: &Launch) -> Result {
         let ([x, y, z, width, height, depth, shared], mut values) = launch.for_module()?;
-        // SAFETY: the values were checked against the kernel's parameters. What it does with them is a candidate's risk.
+        // SAFETY: the values were held against the kernel's parameters, unless the job says `unchecked` or the code is
+        // PTX. That, and what it does with them, is a candidate's risk, which ends only this worker.
         self.hip.check(unsafe {
             (self.hip.hipModuleLaunchKernel)(
                 self.function,

@@ -18,6 +18,9 @@ use std::ffi::{c_int, c_void};
 use std::rc::Rc;
 use std::sync::{Arc, PoisonError};
 
+/// A day. Reported times are added up, so a huge one would drown all later ones.
+const LONGEST_MS: f64 = 86.4e6;
+
 pub const BACKEND: Backend =
     Backend { name: "host", devices: Host::devices, compiler: <Host as Opener>::compiler, open };
 
@@ -108,8 +111,8 @@ impl Kernel for Function {
         // SAFETY: the compiler has held the arguments against the function's. What it does with them is a candidate's risk.
         let milliseconds = unsafe { (self.call)(places.as_ptr(), launch.extents.as_ptr(), lab::now) };
         let Some(total) = &self.lab.reported else { return Ok(()) };
-        if !(0.0..f64::INFINITY).contains(&milliseconds) {
-            return Err(format!("it returned {milliseconds} as its time in milliseconds").into());
+        if !(0.0..LONGEST_MS).contains(&milliseconds) {
+            return Err(format!("it returned {milliseconds:?} as its time in milliseconds").into());
         }
         *total.lock().unwrap_or_else(PoisonError::into_inner) += milliseconds / 1e3;
         Ok(())

@@ -65,7 +65,7 @@ pub fn wrap(wrapping: &Wrapping<'_>) -> Result<String, String> {
     values.extend(wrapping.region.is_some().then(|| "ktune_sizes, ktune_now".to_owned()));
     let (before, after) = if wrapping.returns_time { ("return ", "") } else { ("", " return 0;") };
     Ok(format!(
-        "{text}{STRICT}ktune_export double ktune_call(void **ktune_values, const long *ktune_sizes, double (*ktune_now)(void)) {{
+        "{text}{STRICT}ktune_export double ktune_call(void **ktune_values, const __INT64_TYPE__ *ktune_sizes, double (*ktune_now)(void)) {{
 (void)ktune_sizes, (void)ktune_now;
 #line 1 \"{OURS} call\"
 {before}{call}({});{after}
@@ -101,7 +101,7 @@ fn region_function(wrapping: &Wrapping<'_>, region: &Region) -> Result<String, S
     let wait = wrapping.directives.offload.map(|offload| format!("#pragma {}", offload.wait())).unwrap_or_default();
     let ([enter, exit], Region { body, initialize, deinitialize, .. }) = (moves, region);
     Ok(format!(
-        "static double ktune_region({parameters}const long *ktune_sizes, double (*ktune_now)(void)) {{
+        "static double ktune_region({parameters}const __INT64_TYPE__ *ktune_sizes, double (*ktune_now)(void)) {{
 {initialize}{enter}const double ktune_start = ktune_now();
 {{
 {body}}}

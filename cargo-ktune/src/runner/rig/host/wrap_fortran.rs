@@ -46,11 +46,12 @@ pub fn wrap(wrapping: &Wrapping<'_>) -> Result<String, String> {
     names.extend(wrapping.region.is_some().then(|| "ktune_sizes".to_owned()));
     let call = format!("{} {entry}({})", if wrapping.returns_time { "ktune_call =" } else { "call" }, names.join(", "));
     let head = [
-        "function ktune_call(ktune_values, ktune_sizes) bind(C)".to_owned(),
+        "function ktune_call(ktune_values, ktune_sizes, ktune_now) bind(C)".to_owned(),
         "use iso_c_binding".to_owned(),
         module.map(|module| format!("use {module}")).unwrap_or_default(),
         "type(c_ptr) :: ktune_values(*)".to_owned(),
         "integer(c_int64_t) :: ktune_sizes(*)".to_owned(),
+        "type(c_funptr), value :: ktune_now".to_owned(),
         "real(c_double) :: ktune_call".to_owned(),
     ];
     let body = indented(head.into_iter().chain(declarations).chain(bindings).chain([

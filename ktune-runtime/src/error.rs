@@ -8,6 +8,14 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 /// A failure of ktune, of a driver, or of the code in a site or workload.
 ///
 /// `?` converts cudarc's and opencl3's errors, I/O errors and strings; [`Error::new`] takes any other.
+///
+/// ```
+/// fn size(text: &str) -> ktune::Result<usize> {
+///     text.parse().map_err(ktune::Error::new)
+/// }
+///
+/// assert!(size("many").unwrap_err().downcast_ref::<std::num::ParseIntError>().is_some());
+/// ```
 pub struct Error {
     cause: Cause,
     inner: Box<dyn std::error::Error + Send + Sync>,

@@ -26,6 +26,8 @@
 //! | `cudarc-019` | Sites on a cudarc 0.19 `Arc<CudaStream>` |
 //! | `half-2` | `f16` and `bf16` from half 2 as buffer elements |
 //! | `build` | The module `build`, for build scripts that compile kernels ahead of time |
+//!
+//! The feature `tuning` is for `cargo ktune` alone, which turns it on for its own build.
 
 mod backend;
 #[cfg(feature = "build")]

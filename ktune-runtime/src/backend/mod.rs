@@ -21,7 +21,18 @@ use std::sync::Arc;
 
 /// A queue or stream that sites run on: opencl3's `CommandQueue`, cudarc's `Arc<CudaStream>`, or [`Host`].
 ///
-/// It is sealed; name it to write code that is generic over a [`Tuner`](crate::Tuner).
+/// It is sealed; name it to write code that is generic over a [`Tuner`](crate::Tuner). `D::Buffer<T>` is its buffer type.
+///
+/// ```
+/// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+/// fn ones<D: ktune::Device>(t: &ktune::Tuner<D>, len: usize) -> ktune::Result<D::Buffer<f32>> {
+///     t.upload(&vec![1.0; len])
+/// }
+///
+/// assert_eq!(ones(t, 2)?, [1.0, 1.0]);
+/// # Ok(())
+/// # });
+/// ```
 pub trait Device: Opener {}
 
 pub trait Backend: Sized + 'static {

@@ -56,6 +56,13 @@ impl Kernels {
 
     /// Also compiles the default of `site` for these values of its `defines(..)`, as C writes them. Literal and tuned
     /// values need not be listed.
+    ///
+    /// ```no_run
+    /// use ktune::build::Kernels;
+    ///
+    /// Kernels::new().architectures(["sm_80", "sm_90"]).defines("gemm", [("T", "float")]).skip("fft").compile()?;
+    /// # Ok::<(), ktune::Error>(())
+    /// ```
     pub fn defines<'a>(mut self, site: &str, values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let values = values.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
         self.families.push((site.to_owned(), values.collect()));

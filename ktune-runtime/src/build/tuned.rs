@@ -60,6 +60,12 @@ impl Tuned {
     }
 
     /// A C header with one block for each tuned device. As it stands, it gives [`defines`](Self::defines).
+    ///
+    /// ```no_run
+    /// let folder = std::path::PathBuf::from(std::env::var_os("OUT_DIR").unwrap());
+    /// std::fs::write(folder.join("softmax_tuned.h"), ktune::build::Tuned::site("../app", "softmax")?.header())?;
+    /// # Ok::<(), ktune::Error>(())
+    /// ```
     pub fn header(&self) -> String {
         let block = |device: &Device| Block {
             device: device.name.clone(),

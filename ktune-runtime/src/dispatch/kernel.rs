@@ -19,6 +19,21 @@ type Key = ([usize; 2], Option<usize>, Unit);
 static PROGRAMS: Mutex<BTreeMap<Key, Pending>> = Mutex::new(BTreeMap::new());
 
 /// A kernel of `kernels(..)`, as the site's body sees it.
+///
+/// ```
+/// # #[cfg(feature = "opencl3-012")] mod example {
+/// use opencl3::{command_queue::CommandQueue, kernel::ExecuteKernel, memory::Buffer};
+///
+/// #[ktune::tunable(device = queue, kernels(fill = "doc/fill.cl"), params(BLOCK = [64, 256]))]
+/// fn ones(queue: &CommandQueue, out: &mut Buffer<f32>) -> ktune::Result {
+///     let handle: &ktune::KernelHandle<'_, _> = &fill;
+///     let kernel = handle.load()?;
+///     let mut launch = ExecuteKernel::new(&kernel);
+///     unsafe { launch.set_arg(out).set_global_work_size(1024).set_local_work_size(BLOCK).enqueue_nd_range(queue)? };
+///     Ok(())
+/// }
+/// # }
+/// ```
 pub struct KernelHandle<'call, D> {
     pub(super) call: &'call Call<'call, D>,
     pub(super) index: usize,
@@ -58,6 +73,18 @@ impl<D: Backend> KernelHandle<'_, D> {
 }
 
 /// A host function of `kernels(..)`, one with a `signature`, as the site's body sees it.
+///
+/// ```
+/// # unsafe extern "C" fn linked_total(_: *const f32, _: usize) -> f32 { 0.0 }
+/// #[ktune::tunable(
+///     kernels(total(path = "doc/total.c", signature = fn(*const f32, usize) -> f32, built = linked_total)),
+///     params(LANES = [1, 8]),
+/// )]
+/// fn sum(values: &[f32]) -> ktune::Result<f32> {
+///     let handle: &ktune::LauncherHandle<'_, _, _> = &total;
+///     Ok(unsafe { handle.load()?(values.as_ptr(), values.len()) })
+/// }
+/// ```
 pub struct LauncherHandle<'call, D, F> {
     pub(super) kernel: KernelHandle<'call, D>,
     pub(super) signature: PhantomData<F>,

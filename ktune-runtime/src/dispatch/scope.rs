@@ -74,6 +74,15 @@ impl Override {
 }
 
 /// The configuration that one call ran, and why.
+///
+/// ```
+/// #[ktune::tunable(params(CHUNK = [64, 256]))]
+/// fn chunk() -> usize { CHUNK }
+///
+/// let choice: ktune::Choice = ktune::explain(chunk).1[0];
+/// assert_eq!((choice.site(), choice.step()), ("chunk", ktune::Step::Default));
+/// assert!(choice.params().eq([("CHUNK", "64")]));
+/// ```
 #[derive(Clone, Copy)]
 pub struct Choice {
     site: &'static Site,

@@ -23,9 +23,21 @@ pub unsafe trait Element: Copy + 'static {
     fn random(source: &mut Random) -> Self;
 }
 
-/// An integer or float, for [`Tuner::random_in`](crate::Tuner::random_in).
-pub trait Number: Element + PartialOrd {
-    #[doc(hidden)]
+/// An integer or float, for [`Tuner::random_in`](crate::Tuner::random_in). It is sealed.
+///
+/// ```
+/// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+/// fn below<T: ktune::Number + Default>(t: &ktune::Tuner<ktune::Host>, limit: T) -> Vec<T> {
+///     t.random_in(100, T::default()..limit)
+/// }
+///
+/// assert!(below(t, 0.5).iter().all(|&number| number < 0.5));
+/// # Ok(())
+/// # });
+/// ```
+pub trait Number: Element + PartialOrd + Sealed {}
+
+pub trait Sealed: Sized {
     fn random_in(source: &mut Random, range: &Range<Self>) -> Self;
 }
 
@@ -132,7 +144,9 @@ macro_rules! integers {
             }
         }
 
-        impl Number for $integer {
+        impl Number for $integer {}
+
+        impl Sealed for $integer {
             fn random_in(source: &mut Random, range: &Range<Self>) -> Self {
                 range.start.wrapping_add((source.wide_bits() % range.end.abs_diff(range.start) as u128) as Self)
             }
@@ -157,7 +171,9 @@ macro_rules! float {
             }
         }
 
-        impl Number for $float {
+        impl Number for $float {}
+
+        impl Sealed for $float {
             fn random_in(source: &mut Random, range: &Range<Self>) -> Self {
                 let fraction = source.fraction();
                 let value = $narrow(f64::from(range.start) * (1.0 - fraction) + f64::from(range.end) * fraction);

@@ -55,6 +55,7 @@ const PRECISIONS: [Precision; 4] = [
 /// ```
 /// let third = ktune::Mixed::new(vec![1.0 / 3.0]);
 /// assert_eq!(third.get(&ktune::Host, "f32")?, &(1.0f32 / 3.0).to_ne_bytes());
+/// assert!(third.len() == 1 && !third.is_empty());
 /// # Ok::<(), ktune::Error>(())
 /// ```
 pub struct Mixed<D: Device> {

@@ -45,6 +45,16 @@ use std::sync::Arc;
 /// A workload's access to the device that is being tuned.
 ///
 /// Its random numbers are the same on every run, so that a new worker sees the same inputs.
+///
+/// ```
+/// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+/// let indices = t.upload(&t.random_in(100, 0..4usize))?;
+/// let mut counts = t.zeros::<u32>(4)?;
+/// t.tune(&mut counts, |counts| indices.iter().for_each(|&index| counts[index] += 1))?;
+/// assert_eq!(t.download(&counts)?.iter().sum::<u32>(), 100);
+/// # Ok(())
+/// # });
+/// ```
 pub struct Tuner<D> {
     device: D,
     pub(crate) bench: Bench,
@@ -129,6 +139,15 @@ impl<D: Device> Tuner<D> {
     /// Like [`upload`](Self::upload), for a site that chooses the precision.
     ///
     /// Unless there is a [`tolerance`](Tuning::tolerance), a candidate gets that of the coarsest precision that it uses.
+    ///
+    /// ```
+    /// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+    /// let mut values = t.mixed(&[0.1, 0.2])?;
+    /// t.tune(&mut values, |values| values.get_mut(t.device(), "f32").map(|bytes| bytes[..4].fill(0)))?;
+    /// assert_eq!(values.to_vec(t.device())?, [0.0, f64::from(0.2f32)]);
+    /// # Ok(())
+    /// # });
+    /// ```
     #[track_caller]
     pub fn mixed(&self, values: &[f64]) -> Result<Mixed<D>> {
         self.digest(values);

@@ -18,6 +18,10 @@ use std::time::Duration;
 ///         Ok(())
 ///     }
 /// }
+///
+/// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+/// t.outputs(&mut t.random::<f32>(100)).observer(Negatives).tune(|values| values.reverse())
+/// # });
 /// ```
 pub trait Observer: Send {
     /// How long the call is to be repeated, for a sensor that is slower than one launch.
@@ -40,6 +44,31 @@ pub trait Observer: Send {
 }
 
 /// The calls that an [`Observer`] has watched.
+///
+/// ```
+/// # fn read_watts() -> ktune::Result<f64> { Ok(100.0) }
+/// struct Meter(Vec<f64>);
+///
+/// impl ktune::Observer for Meter {
+///     fn window(&self) -> std::time::Duration {
+///         std::time::Duration::from_secs(1)
+///     }
+///
+///     fn before(&mut self) -> ktune::Result {
+///         Ok(self.0.clear())
+///     }
+///
+///     fn sample(&mut self) -> ktune::Result {
+///         Ok(self.0.push(read_watts()?))
+///     }
+///
+///     fn after(&mut self, launches: &mut ktune::Launches<'_>) -> ktune::Result {
+///         let watts = self.0.iter().sum::<f64>() / self.0.len() as f64;
+///         launches.record("energy", watts * launches.elapsed().as_secs_f64() / launches.count() as f64);
+///         Ok(())
+///     }
+/// }
+/// ```
 pub struct Launches<'a> {
     pub(crate) count: u64,
     pub(crate) elapsed: Duration,

@@ -93,6 +93,19 @@ impl<D, T: Element> Output<D> for T {
 }
 
 /// What [`Tuner::tune`](crate::Tuner::tune) checks: `&mut` a buffer, `Vec` or number, or a tuple of up to eight.
+///
+/// ```
+/// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+/// fn expecting<O: ktune::Outputs<ktune::Host>>(t: &ktune::Tuner<ktune::Host>, outputs: O, right: O::Values, call: impl FnMut(O::Lent<'_>)) -> ktune::Result {
+///     t.outputs(outputs).expected(right).tune(call)
+/// }
+///
+/// expecting(t, (&mut vec![3, 1, 2], &mut 0), (vec![1, 2, 3], 3), |(keys, largest)| {
+///     keys.sort();
+///     *largest = keys[2];
+/// })
+/// # });
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the outputs of `tune`",
     note = "pass `&mut` one of this tuner's buffers, a `Vec` or a number, or a tuple such as `(&mut a, &mut b)`"

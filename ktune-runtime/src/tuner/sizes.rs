@@ -4,7 +4,15 @@ use std::collections::HashSet;
 use std::hash::Hash;
 use std::ops::RangeInclusive;
 
-/// A range of integers such as `16..=4096`, or a tuple of up to six.
+/// A range of integers such as `16..=4096`, or a tuple of up to six. It is sealed.
+///
+/// ```
+/// fn count(sizes: impl ktune::Sizes) -> usize {
+///     ktune::log_uniform(sizes, 30).len()
+/// }
+///
+/// assert_eq!(count((1..=2, 1..=3)), 6);
+/// ```
 pub trait Sizes: Sealed {}
 
 pub trait Sealed {

@@ -38,12 +38,12 @@ type Comparison<'t> = Box<dyn Fn(&[Vec<u8>], &[Vec<u8>]) -> Result + 't>;
 /// candidate agrees with the default configuration.
 ///
 /// ```
-/// # fn sum(xs: &[f32]) -> f32 { xs.iter().sum() }
-/// fn tune_sum(t: &ktune::Tuner<ktune::Host>) -> ktune::Result {
-///     let xs = t.random::<f32>(1000);
-///     let exact = xs.iter().map(|&x| f64::from(x)).sum::<f64>() as f32;
-///     t.outputs(&mut 0.0).expected(exact).tolerance(1e-5, 1e-3).tune(|total| *total = sum(&xs))
-/// }
+/// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+/// # let sum = |xs: &[f32]| xs.iter().sum::<f32>();
+/// let xs = t.random::<f32>(1000);
+/// let exact = xs.iter().map(|&x| f64::from(x)).sum::<f64>() as f32;
+/// t.outputs(&mut 0.0).expected(exact).tolerance(1e-5, 1e-3).tune(|total| *total = sum(&xs))
+/// # });
 /// ```
 #[must_use = "nothing is tuned until `tune` is called"]
 pub struct Tuning<'t, D, O> {
@@ -85,6 +85,15 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
     }
 
     /// Replaces the comparison: `judge(expected, actual)` returns an error that says what is wrong.
+    ///
+    /// ```
+    /// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+    /// t.outputs(&mut t.random::<u32>(100))
+    ///     .reference(|keys| keys.sort())
+    ///     .compare(|expected, actual| if actual[50] == expected[50] { Ok(()) } else { Err("another median".into()) })
+    ///     .tune(|keys| _ = keys.select_nth_unstable(50))
+    /// # });
+    /// ```
     pub fn compare(mut self, judge: impl Fn(&O::Values, &O::Values) -> Result + 't) -> Self {
         self.comparison = Some(Box::new(move |expected, actual| judge(&O::decode(expected), &O::decode(actual))));
         self
@@ -93,16 +102,16 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
     /// Names an expression over `time` in milliseconds, the parameters, the case, measurements and earlier metrics.
     ///
     /// ```
-    /// # fn sum(xs: &[f32]) -> f32 { xs.iter().sum() }
-    /// fn tune_sum(t: &ktune::Tuner<ktune::Host>, n: usize) -> ktune::Result {
-    ///     let xs = t.random::<f32>(n);
-    ///     t.outputs(&mut 0.0)
-    ///         .metric("GB/s", "4 * n / time / 1e6")
-    ///         .metric_with("GFLOP/s", |trial| n as f64 / trial.get("time") / 1e6)
-    ///         .objective("GB/s:max")
-    ///         .subject_to("error < 1e-5")
-    ///         .tune(|total| *total = sum(&xs))
-    /// }
+    /// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+    /// # let (n, sum) = (1000, |xs: &[f32]| xs.iter().sum::<f32>());
+    /// let xs = t.random::<f32>(n);
+    /// t.outputs(&mut 0.0)
+    ///     .metric("GB/s", "4 * n / time / 1e6")
+    ///     .metric_with("GFLOP/s", |trial: &ktune::Trial<'_>| n as f64 / trial.get("time") / 1e6)
+    ///     .objective("GB/s:max")
+    ///     .subject_to("error < 1e-5")
+    ///     .tune(|total| *total = sum(&xs))
+    /// # });
     /// ```
     pub fn metric(mut self, name: &str, expression: &str) -> Self {
         self.aims.wishes.metrics.push((name.to_owned(), Some(expression.to_owned())));
@@ -129,6 +138,17 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
     }
 
     /// Which point of a Pareto front ships, as `--pick` says it.
+    ///
+    /// ```
+    /// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+    /// t.outputs(&mut t.random::<u32>(100))
+    ///     .observe("powercap")
+    ///     .objective("time")
+    ///     .objective("energy")
+    ///     .pick("time*energy")
+    ///     .tune(|keys| keys.sort())
+    /// # });
+    /// ```
     pub fn pick(mut self, rule: &str) -> Self {
         self.aims.wishes.pick = Some(rule.to_owned());
         self

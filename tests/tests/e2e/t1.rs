@@ -79,7 +79,7 @@ fn host_code_may_name_its_device_and_a_default_that_is_not_listed() {
         "KernelSpecification": {
             "Language": "C", "KernelName": "one", "KernelFile": "one.cpp", "Device": {"DeviceId": 0},
             "GlobalSize": {"X": "1"}, "LocalSize": {"X": "1"},
-            "Arguments": [{"Name": "out", "Type": "int32", "MemoryType": "Vector", "Size": 1, "Output": 1}],
+            "Arguments": [{"Name": "out", "Type": "int32", "MemoryType": "Vector", "Size": 1, "FillValue": 0, "Output": 1}],
         },
     });
     run(&project, &file).succeeds().clears(&[1, 2]);

@@ -42,7 +42,9 @@ type Comparison<'t> = Box<dyn Fn(&[Vec<u8>], &[Vec<u8>]) -> Result + 't>;
 /// # let sum = |xs: &[f32]| xs.iter().sum::<f32>();
 /// let xs = t.random::<f32>(1000);
 /// let exact = xs.iter().map(|&x| f64::from(x)).sum::<f64>() as f32;
-/// t.outputs(&mut 0.0).expected(exact).tolerance(1e-5, 1e-3).tune(|total| *total = sum(&xs))
+/// let mut total = 0.0;
+/// let tuning: ktune::Tuning<_, _> = t.outputs(&mut total);
+/// tuning.expected(exact).tolerance(1e-5, 1e-3).tune(|total| *total = sum(&xs))
 /// # });
 /// ```
 #[must_use = "nothing is tuned until `tune` is called"]

@@ -3,6 +3,7 @@
 //! Where a test needs a certain winner, the others are slower many times over.
 
 mod ahead;
+mod api;
 mod archive;
 mod candidates;
 mod checking;
@@ -27,6 +28,7 @@ mod recipes;
 mod recordings;
 mod selectors;
 mod settings;
+mod snippets;
 mod spaces;
 mod stopping;
 mod t1;

@@ -5,7 +5,10 @@ use serde_json::json;
 
 #[test]
 fn the_readmes_crate_is_tuned_as_written() {
-    let project = Project::opencl("readme", &code_blocks("README.md", "rust")[0], "");
+    let runtime = repository().join("ktune-runtime");
+    let manifest = code_blocks("README.md", "toml")[0].replace("../ktune/ktune-runtime", runtime.to_str().unwrap());
+    let source = code_blocks("README.md", "rust").concat();
+    let project = Project::with("readme", manifest.strip_prefix("[dependencies]").unwrap(), &source);
     project.write("kernels/saxpy.cl", &code_blocks("README.md", "c")[0]);
     let run = project.json("").succeeds();
 
@@ -29,6 +32,12 @@ fn the_readmes_crate_is_tuned_as_written() {
             .iter()
             .all(|winner| winner["time_ms"].as_f64() > Some(0.0) && winner["default_time_ms"].as_f64() > Some(0.0))
     );
+    for documented in code_blocks("docs/cli.md", "json")[0].lines() {
+        let documented: serde_json::Map<_, _> = serde_json::from_str(documented).unwrap();
+        let real = &run.events(documented["event"].as_str().unwrap())[0];
+        assert!(documented.keys().all(|field| !real[field].is_null()), "{real}");
+    }
+    project.shell(&code_blocks("README.md", "sh")[0]).succeeds();
     project.ktune("check").succeeds();
     project.cargo("clippy --all-targets -- -D warnings").succeeds();
 }

@@ -45,11 +45,5 @@ fn the_help_of_every_command_is_as_recorded() {
     let actual = pages.fold(overview.clone(), |all, page| format!("{all}\n=====\n\n{page}"));
     // It shows the variables' values.
     let actual = actual.replace(project.root.to_str().unwrap(), "PROJECT");
-
-    project.write("help.txt", &actual);
-    let (new, recorded) = (project.root.join("help.txt"), repository().join("tests/snapshots/help.txt"));
-    assert!(
-        std::fs::read_to_string(&recorded).is_ok_and(|text| text == actual),
-        "the help changed; if every released flag still works, copy {new:?} to {recorded:?}"
-    );
+    project.matches_snapshot("help.txt", &actual);
 }

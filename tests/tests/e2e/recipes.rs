@@ -1,7 +1,6 @@
 //! The commands of the manual's CI recipes, run in clones of a local repository.
 
 use ktune_tests::*;
-use std::os::unix::fs::{PermissionsExt, symlink};
 
 /// The shell lines of one job: those that are indented below it, less YAML's own and the installation.
 fn script(recipe: &str, job: &str) -> String {
@@ -23,10 +22,7 @@ fn both_recipes_propose_a_change_once() {
     for recipe in recipes {
         let mut project = Project::host("recipes", PACE_SITE);
         project.write(".gitignore", "/scratch/\n");
-        project.write("scratch/bin/gh", "#!/bin/sh\ncat\n");
-        std::fs::set_permissions(project.root.join("scratch/bin/gh"), PermissionsExt::from_mode(0o755)).unwrap();
-        symlink(cli(), project.root.join("scratch/bin/cargo-ktune")).unwrap();
-        project.set("PATH", format!("{}/scratch/bin:{}", project.root.display(), std::env::var("PATH").unwrap()));
+        project.stand_in_for("gh", "cat");
         for (variable, value) in [
             ("GPU", "cpu"),
             ("RESULTS", "results/cpu"),
@@ -35,7 +31,7 @@ fn both_recipes_propose_a_change_once() {
         ] {
             project.set(variable, value);
         }
-        let shell = |script: &str| Run::of(project.command("bash").args(["-e", "-o", "pipefail", "-c", script]));
+        let shell = |script: &str| project.shell(script);
         shell("cargo metadata --format-version 1; git init -q -b main; git config receive.advertisePushOptions true; git add .; git -c user.name=a -c user.email=a@example.invalid commit -qm start").succeeds();
         let job = |name: &str, setup: &str| {
             shell(&format!(

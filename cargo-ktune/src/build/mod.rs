@@ -7,7 +7,7 @@ mod code_hash;
 mod executable;
 
 use crate::cli::CargoArgs;
-use crate::discover::{Inventory, Origin, Package, Place, Workspace, same_name_error};
+use crate::discover::{Inventory, Origin, Package, Place, ScannedSite, Workspace, same_name_error};
 use crate::error::{Exit, Result};
 use crate::store::Store;
 use crate::ui::Shell;
@@ -123,6 +123,7 @@ impl Plan {
         let mut sites = Vec::new();
         for package in workspace.selected() {
             sites.extend(planned_sites(workspace, package, &inventory, &markers, shell)?);
+            inventory.of(package).sites.iter().try_for_each(|site| check_that_winners_are_taken(site, &built))?;
         }
         if sites.is_empty() {
             let advice = "mark a function with `#[ktune::tunable(..)]`; `--features` and `--workspace` reach more code";
@@ -134,6 +135,19 @@ impl Plan {
         let left_out = unbuilt.map(|found| (found.id.clone(), inventory.workload_hash(&found.id))).collect();
         Ok(Self { sites, workloads, left_out, code_hash, work_folder: workspace.target_folder.join("ktune") })
     }
+}
+
+/// Otherwise the site would launch with a winner's values, and its kernel would be built with others.
+fn check_that_winners_are_taken(site: &ScannedSite, built: &cargo::Built<'_>) -> Result {
+    let (name, variable) = (&site.name, format!("{}{}", ktune_syntax::tuned::BUILT_VARIABLE, site.name));
+    let is_taken = built.scripts.iter().flat_map(|script| &script.env).any(|(known, _)| *known == variable);
+    if is_taken || !site.is_active || !site.options.is_fixed() {
+        return Ok(());
+    }
+    let cause = format!("site `{name}` at {} has a `built` kernel, and no build script takes its winner", site.place);
+    Err(Exit::Project.error(cause).help(format_args!(
+        "in the build.rs that compiles it, pass on `ktune::build::Tuned::site(<this package's folder>, \"{name}\")?.defines()`"
+    )))
 }
 
 fn planned_sites(

@@ -14,6 +14,9 @@ pub fn run(args: &ArchiveArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
             .error("there is no workload to archive")
             .help("`cargo ktune` prints one to start from"));
     }
+    for site in &plan.sites {
+        site.warnings.iter().for_each(|warning| shell.warn(format_args!("{}: {warning}", site.name)));
+    }
     let sites = count(plan.sites.len(), "site");
     archive::write(plan, args)?;
     let output = shown(&args.output);

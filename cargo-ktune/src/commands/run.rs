@@ -138,12 +138,7 @@ fn plan(args: &JobArgs, frozen: &Frozen) -> Result<Plan> {
     let real = args.job.canonicalize().doing("read", &args.job)?;
     let own = format!("{}-{:.8}", frozen.name, digest::of(&real.to_string_lossy()));
     let code_hash = frozen.code_hash(job::folder_of(&args.job));
-    let redefined = |name: &String| {
-        format!(
-            "`{}` defines the parameter `{name}` itself, which overrides the tuned value; put that line under `#ifndef {name}`",
-            frozen.source.path
-        )
-    };
+    let redefined = |name: &String| ktune_syntax::kernel_source::redefinition(&frozen.source.path, name);
     let site = PlannedSite {
         package: "job".to_owned(),
         name: frozen.name.clone(),

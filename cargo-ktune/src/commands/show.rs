@@ -22,6 +22,12 @@ pub fn run(args: &ShowArgs, cargo: &CargoArgs, shell: &Shell) -> Result {
                 project.command(view.package, view.name)
             ));
         }
+        if view.devices().len() > 1 && view.scanned.is_some_and(|site| site.options.is_fixed()) {
+            let (name, variable) = (view.name, ktune_syntax::tuned::DEVICE_VARIABLE);
+            shell.note(format_args!(
+                "site `{name}` is built with its default, unless {variable} names one of its devices"
+            ));
+        }
         for device in view.devices() {
             let is_stale = project.freshness(view.package, view.name, device) != Freshness::Current;
             for winner in &device.winners {

@@ -1,7 +1,7 @@
 //! Reads a site's kernels, and notices parameters that they ignore.
 
 use super::{Site, TUNING};
-use ktune_syntax::kernel_source::KernelSource;
+use ktune_syntax::kernel_source::{KernelSource, redefinition};
 use ktune_syntax::tokens::{leaves, words};
 use ktune_syntax::tunable::{self, Tunable};
 use quote::ToTokens;
@@ -57,10 +57,7 @@ impl Site<'_> {
         {
             let in_body = body.iter().flat_map(|leaf| words(leaf)).any(|word| word == name);
             if let Some(kernel) = self.kernels.iter().find(|kernel| kernel.source.redefines(&name)) {
-                let path = kernel.declared.path.value();
-                warnings.push(format!(
-                    "`{path}` defines the parameter `{name}` itself, which overrides the tuned value; put that line under `#ifndef {name}`"
-                ));
+                warnings.push(redefinition(&kernel.declared.path.value(), &name));
             } else if !in_body && !self.kernels.iter().any(|kernel| kernel.may_use(&name)) {
                 warnings.push(format!("the parameter `{name}` has no effect: neither the body nor a kernel uses it"));
             }

@@ -24,6 +24,13 @@ pub fn read_text(path: &Path) -> std::io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+/// What to say where the file at `path` [redefines](KernelSource::redefines) a parameter.
+pub fn redefinition(path: &str, name: &str) -> String {
+    format!(
+        "`{path}` defines the parameter `{name}` itself, which overrides the tuned value; put that line under `#ifndef {name}`"
+    )
+}
+
 impl KernelSource {
     /// Reads the kernel at `path` below `root`. Relative `-I` folders in `options` start at `root` too.
     pub fn read(root: &Path, path: &str, options: &[String]) -> Result<Self, String> {

@@ -81,7 +81,8 @@ impl Kernels {
             return Ok(());
         }
         let (root, out) = (folder("CARGO_MANIFEST_DIR")?, folder("OUT_DIR")?);
-        let sites = package::sites(&root)?;
+        let (sites, sources) = package::sites(&root)?;
+        sources.iter().for_each(|path| watch(path));
         let named = self.families.iter().map(|(site, _)| site).chain(&self.skipped);
         if let Some(unknown) = named.into_iter().find(|name| !sites.iter().any(|site| site.name == **name)) {
             return Err(format!("build.rs names a site `{unknown}`, which this package does not have").into());

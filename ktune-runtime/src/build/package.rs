@@ -9,11 +9,12 @@ use ktune_syntax::tunable::Tunable;
 use ktune_syntax::tuned::{self, Config, Device};
 use ktune_syntax::value::Value;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub struct Site {
     pub name: String,
     pub options: Tunable,
+    pub file: PathBuf,
     /// With only the winners that fit the attribute as it is now.
     pub devices: Vec<Device>,
 }
@@ -41,8 +42,9 @@ pub fn define((param, value): (&Param, &Value)) -> (String, String) {
     (param.name(), kind.define(&value.to_string()))
 }
 
-/// Every site in the Rust files below `root`, whatever `cfg` says of it. Cargo is told to watch what was read.
-pub fn sites(root: &Path) -> Result<Vec<Site>> {
+/// Every site in the Rust files below `root`, whatever `cfg` says of it; and the entries of `root` that hold Rust files.
+/// Cargo is told to watch the winners.
+pub fn sites(root: &Path) -> Result<(Vec<Site>, Vec<PathBuf>)> {
     let (module, manifest) = (root.join(tuned::PATH), root.join("Cargo.toml"));
     let manifest_text = read_text(&manifest).map_err(|cause| format!("cannot read {}: {cause}", manifest.display()))?;
     // A missing file makes the script run for every build, and the first tune changes the manifest.
@@ -55,41 +57,39 @@ pub fn sites(root: &Path) -> Result<Vec<Site>> {
         Vec::new()
     };
     let mut found = Vec::new();
-    scan_folder(root, true, &mut found)?;
-    let site = |(name, options): (String, Tunable)| {
+    let sources = scan_folder(root, true, &mut found)?;
+    let site = |(file, name, options): (PathBuf, String, Tunable)| {
         let mut devices: Vec<_> =
             stored.iter().filter(|site| site.name == name).flat_map(|site| site.devices.clone()).collect();
         devices.iter_mut().for_each(|device| device.winners.retain(|winner| options.admits(winner)));
-        Site { name, options, devices }
+        Site { name, options, file, devices }
     };
-    Ok(found.into_iter().map(site).collect())
+    Ok((found.into_iter().map(site).collect(), sources))
 }
 
-/// Returns whether it holds a Rust file.
-fn scan_folder(folder: &Path, is_root: bool, found: &mut Vec<(String, Tunable)>) -> Result<bool> {
+/// Returns the entries that are or hold a Rust file.
+fn scan_folder(folder: &Path, is_root: bool, found: &mut Vec<(PathBuf, String, Tunable)>) -> Result<Vec<PathBuf>> {
     let mut entries = folder.read_dir()?.collect::<std::io::Result<Vec<_>>>()?;
     entries.sort_by_key(std::fs::DirEntry::file_name);
-    let mut has_rust = false;
+    let mut sources = Vec::new();
     for entry in entries.iter().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.')) {
         let path = entry.path();
         let is_rust = if entry.file_type()?.is_dir() {
             let is_foreign = ["Cargo.toml", "CACHEDIR.TAG"].iter().any(|file| path.join(file).exists());
             let is_skipped = is_foreign || (is_root && path.ends_with("target"));
-            !is_skipped && scan_folder(&path, false, found).unwrap_or(false)
+            !is_skipped && scan_folder(&path, false, found).is_ok_and(|sources| !sources.is_empty())
         } else if path.extension().is_some_and(|extension| extension == "rs") {
             // What does not parse is the compiler's to report.
-            let text = read_text(&path).unwrap_or_default();
-            text.contains("tunable").then(|| scan_tokens(text.parse().unwrap_or_default(), found));
+            let (text, mut own) = (read_text(&path).unwrap_or_default(), Vec::new());
+            text.contains("tunable").then(|| scan_tokens(text.parse().unwrap_or_default(), &mut own));
+            found.extend(own.into_iter().map(|(name, options)| (path.clone(), name, options)));
             true
         } else {
             false
         };
-        if is_rust && is_root {
-            watch(&path);
-        }
-        has_rust |= is_rust;
+        sources.extend(is_rust.then_some(path));
     }
-    Ok(has_rust)
+    Ok(sources)
 }
 
 /// Tokens, not a syntax tree, so that a site inside a macro's call is seen too.

@@ -1,10 +1,11 @@
 //! A site's winners, for a build that the user runs.
 
 use super::package::{self, Site, define};
-use super::{folder, is_tuning, watch_variable};
+use super::{folder, is_tuning, watch, watch_variable};
 use crate::Result;
 use crate::header::{Block, header};
-use ktune_syntax::tuned::{Config, DEVICE_VARIABLE, Device, broadest, sole_device};
+use ktune_syntax::kernel_source::{KernelSource, redefinition};
+use ktune_syntax::tuned::{BUILT_VARIABLE, Config, DEVICE_VARIABLE, Device, broadest, sole_device};
 use std::path::Path;
 
 /// The configuration that your own `cc` or nvcc build must give to a site's `built` kernel.
@@ -29,7 +30,8 @@ impl Tuned {
     /// The site `name` of the package in the folder `package`, which starts at the build script's own.
     pub fn site(package: impl AsRef<Path>, name: &str) -> Result<Self> {
         let root = folder("CARGO_MANIFEST_DIR")?.join(package);
-        let (named, others): (Vec<_>, Vec<_>) = package::sites(&root)?.into_iter().partition(|site| site.name == name);
+        let (named, others): (Vec<_>, Vec<_>) =
+            package::sites(&root)?.0.into_iter().partition(|site| site.name == name);
         let mut site = named.into_iter().max_by_key(|site| site.options.is_fixed()).ok_or_else(|| {
             let others: Vec<_> = others.iter().map(|site| &site.name).collect();
             format!("{} has no site `{name}`, only {others:?}", root.display())
@@ -38,6 +40,9 @@ impl Tuned {
             let advice = "add `built = <the image or function>` to its kernel";
             return Err(format!("site `{name}` would launch with other values than this build has; {advice}").into());
         }
+        watch(&site.file);
+        check_kernels(&root, &site)?;
+        println!("cargo::rustc-env={BUILT_VARIABLE}{name}=1");
         // New winners must not change the tuning build, or they would cost it its journal.
         if is_tuning() {
             site.devices.clear();
@@ -80,4 +85,18 @@ impl Tuned {
         let config: Config = winner.map_or_else(|| self.site.default(), |winner| winner.config.clone());
         self.site.values(&config).map(define).collect()
     }
+}
+
+/// Also watches their files: once a script names any file, cargo no longer watches its whole package.
+fn check_kernels(root: &Path, site: &Site) -> Result {
+    for kernel in site.options.kernels.iter().filter(|kernel| kernel.built.is_some()) {
+        let path = kernel.path.value();
+        // The script may be about to write it.
+        let Ok(source) = KernelSource::read(root, &path, &kernel.options) else { continue };
+        source.files.iter().for_each(|file| watch(&root.join(file)));
+        if let Some(param) = site.options.params.iter().find(|param| source.redefines(&param.name())) {
+            return Err(redefinition(&path, &param.name()).into());
+        }
+    }
+    Ok(())
 }

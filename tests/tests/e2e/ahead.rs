@@ -84,4 +84,14 @@ fn an_existing_build_in_another_crate_takes_the_winners() {
     assert!(project.run_release("").starts_with("[3, 3] Err("));
     project.set("KTUNE_DEVICE", "default");
     assert!(project.run_release("").starts_with("[1, 1]"));
+
+    project.write("src/other.rs", "");
+    let build = project.cargo("build --release --verbose").succeeds();
+    assert!(build.stderr.contains("Fresh ahead-kernels"), "{}", build.stderr);
+    project.replace("kernels/pace.cpp", "return own", "return -own");
+    assert!(project.run_release("").starts_with("[-1, -1]"));
+    project.write("kernels/pace.cpp", format!("#define V 2\n{LAUNCHER}"));
+    project.cargo("build --release").exits(101).says(&["defines the parameter `V` itself", "#ifndef V"]);
+    project.write("kernels/build.rs", r#"fn main() { cc::Build::new().file("pace.cpp").compile("pace") }"#);
+    project.ktune("").exits(3).says(&["no build script takes its winner", "Tuned::site"]);
 }

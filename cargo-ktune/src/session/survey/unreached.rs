@@ -64,7 +64,12 @@ impl<'a> Survey<'a, '_> {
             (None, Some(error), Some(backend)) => {
                 Err(error.help(format_args!("`--device {backend}` tunes only what that backend runs")))
             }
-            (None, Some(error), None) => Err(error),
+            (None, Some(error), None) if self.plan.workloads.iter().any(|workload| workload.job.is_some()) => {
+                Err(error)
+            }
+            (None, Some(error), None) => {
+                Err(error.help("`cargo ktune archive` packs what a machine with such a device needs to tune"))
+            }
             (Some(filter), Some(error), _) if filter.names_backend() || skipped.len() == 1 => Err(error),
             (filter, ..) => {
                 let others = skipped.iter().flat_map(|(_, skipped)| match skipped {

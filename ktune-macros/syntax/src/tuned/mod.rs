@@ -11,7 +11,7 @@ use crate::value::Value;
 pub use parse::parse;
 pub use render::{is_variable, render};
 pub use rows::Row;
-pub use sole::{DEVICE_VARIABLE, broadest, sole_device};
+pub use sole::{BUILT_VARIABLE, DEVICE_VARIABLE, broadest, sole_device};
 pub use tree::{Tree, Turn};
 
 /// Where the module lives, from the crate root.

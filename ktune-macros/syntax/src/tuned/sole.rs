@@ -4,6 +4,8 @@ use super::{Device, Winner};
 
 /// Names the device that such a build is for.
 pub const DEVICE_VARIABLE: &str = "KTUNE_DEVICE";
+/// With a site's name after it, a build script sets it to show `cargo ktune` that it takes that site's winner.
+pub const BUILT_VARIABLE: &str = "KTUNE_BUILT_";
 
 /// The device that the variable names, or else the only tuned one. `None` means the default configuration.
 pub fn sole_device(devices: &[Device]) -> Result<Option<&Device>, String> {

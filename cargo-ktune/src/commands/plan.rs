@@ -2,7 +2,7 @@
 
 use crate::build::{Plan, archive};
 use crate::cli::{CargoArgs, RunArgs};
-use crate::discover::Workspace;
+use crate::discover::{Inventory, Workspace, no_workload};
 use crate::error::{Exit, Result};
 use crate::ui::{Shell, did_you_mean};
 
@@ -10,7 +10,11 @@ use crate::ui::{Shell, did_you_mean};
 pub fn obtain(cargo: &CargoArgs, args: &RunArgs, shell: &Shell) -> Result<Plan> {
     let mut plan = match &cargo.from_archive {
         Some(folder) => archive::open(folder, cargo)?,
-        None => Plan::build(&Workspace::load(cargo)?, cargo, shell)?,
+        None => {
+            let workspace = Workspace::load(cargo)?;
+            demand_a_workload(&workspace, &args.sites)?;
+            Plan::build(&workspace, cargo, shell)?
+        }
     };
     if let Some(unknown) = args.sites.iter().find(|name| !plan.sites.iter().any(|site| site.name == **name)) {
         let commands = <crate::cli::Cli as clap::CommandFactory>::command();
@@ -24,4 +28,13 @@ pub fn obtain(cargo: &CargoArgs, args: &RunArgs, shell: &Shell) -> Result<Plan> 
     }
     args.selection.cases.iter().try_for_each(|path| plan.take_cases_from(path, shell))?;
     Ok(plan)
+}
+
+/// A first user should not wait for a build to be told of this.
+fn demand_a_workload(workspace: &Workspace, wanted: &[String]) -> Result {
+    // What does not parse is the compiler's to report.
+    let Some(inventory) = Inventory::scan(workspace).ok().filter(Inventory::has_no_workload) else { return Ok(()) };
+    let mut sites = workspace.selected().flat_map(|package| &inventory.of(package).sites);
+    let first = sites.find(|site| site.is_active && (wanted.is_empty() || wanted.contains(&site.name)));
+    first.map_or(Ok(()), |site| Err(no_workload(&site.name, &site.place.to_string(), Some(&site.draft))))
 }

@@ -1,6 +1,7 @@
 //! Drafts a workload from a site's signature, for the user to paste. What it cannot guess is left as a comment.
 
 use super::fingerprint::words;
+use crate::error::{Error, Exit};
 use ktune_syntax::tunable::Tunable;
 use quote::ToTokens;
 use syn::ext::IdentExt;
@@ -169,4 +170,12 @@ pub fn workload(options: &Tunable, signature: &Signature) -> String {
         device_type(options, signature),
         lines.join("\n    ")
     )
+}
+
+pub fn no_workload(site: &str, place: &str, draft: Option<&str>) -> Error {
+    let draft = draft.map(|draft| format!(". Paste this beside it, with your own sizes:\n\n{draft}"));
+    Exit::Project.error(format!("site `{site}` at {place} has no workload")).help(format_args!(
+        "add a `#[ktune::workload]` that calls it, or pass `--workspace` if another package has one{}",
+        draft.unwrap_or_default()
+    ))
 }

@@ -66,6 +66,7 @@ pub struct Declared {
     pub templates: Vec<Template>,
     /// Of every macro, in the place of an item or statement.
     pub invocations: Vec<Invocation>,
+    pub has_items_from_macros: bool,
 }
 
 /// By package.
@@ -92,6 +93,11 @@ impl Inventory {
 
     pub fn of(&self, package: &Package) -> &Declared {
         &self.0[&package.name]
+    }
+
+    /// Whether even a build would find none.
+    pub fn has_no_workload(&self) -> bool {
+        self.0.values().all(|declared| declared.workloads.is_empty() && !declared.has_items_from_macros)
     }
 
     pub fn shapes_files(&self, package: &Package) -> Vec<PathBuf> {

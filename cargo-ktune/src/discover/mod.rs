@@ -7,6 +7,7 @@ mod inventory;
 mod scan;
 mod workspace;
 
+pub use draft::no_workload;
 pub use fingerprint::{code_without_value_lists, source_hash};
 pub use inventory::{Inventory, Origin, Place, ScannedSite, same_name_error};
 pub use workspace::{Package, Workspace};

@@ -229,6 +229,7 @@ impl<'ast> Visit<'ast> for Scanner<'_> {
     }
 
     fn visit_item_macro(&mut self, item: &'ast syn::ItemMacro) {
+        self.declared.has_items_from_macros |= item.ident.is_none();
         self.macro_use(&item.attrs, item.ident.as_ref(), &item.mac);
     }
 

@@ -8,6 +8,8 @@ use crate::store::{Checked, Selector};
 use crate::ui::{Shell, joined};
 use serde_json::json;
 
+const NOISY_PERCENT: f64 = 20.0;
+
 impl SiteReport {
     fn print_selectors(&self, job: &Job<'_>, shell: &Shell) {
         let mut rows = Vec::new();
@@ -103,6 +105,9 @@ impl SiteReport {
             // These two mean that the kernel has a bug, which other inputs may bring out of the winner too.
             if matches!(status, Status::Wrong | Status::Crash) { shell.warn(message) } else { shell.note(message) }
         }
+        if self.entries.iter().any(|entry| entry.winner.spread_percent > NOISY_PERCENT) {
+            shell.note(format_args!("times of `{}` spread by over {NOISY_PERCENT}%, which can hide a faster configuration; if the device was busy, tune again with `--fresh`", self.site));
+        }
         if self.entries.iter().any(|entry| entry.problems.len() > 1) {
             shell.note(format_args!("cases of `{}` with one key share a winner, and its time is their geometric mean; `key(..)` tells them apart", self.site));
         }
@@ -110,7 +115,11 @@ impl SiteReport {
             shell.note(format_args!(
                 "for `{}`, \"right\" only means \"agrees with the default configuration\"; {} gives a reference",
                 self.site,
-                if job.is_from_file() { "`expected` or [reference]" } else { "`t.outputs(..).expected(..)`" }
+                if job.is_from_file() {
+                    "`expected` or [reference]"
+                } else {
+                    "`t.outputs(&mut y).expected(values).tune(..)`"
+                }
             ));
         }
     }

@@ -252,7 +252,9 @@ unsafe fn split(rows: u32, columns: usize, even: &mut [u32], odd: &mut Vec<u32>)
     let (opencl, _) = opencl.split_once("#[ktune::workload").unwrap();
     let project = Project::opencl("drafts", &format!("{opencl}{WORK}{sites}"), DOUBLE_KERNEL);
     let pasted = ["largest", "split", "double"].map(|site| {
-        let error = project.json(site).fails(3, &["has no workload"]).events("error").remove(0);
+        let run = project.json(site).fails(3, &[&format!("`{site}` at"), "has no workload"]);
+        assert!(!run.stderr.contains("Compiling"), "{run}");
+        let error = run.events("error").remove(0);
         error["message"].as_str().unwrap().split_once("\n\n").unwrap().1.to_owned()
     });
     project.write("src/main.rs", project.read("src/main.rs") + &pasted.join("\n"));

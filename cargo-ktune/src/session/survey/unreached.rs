@@ -2,6 +2,7 @@
 
 use super::{Job, Skipped, Survey};
 use crate::build::PlannedSite;
+use crate::discover::no_workload;
 use crate::error::{Error, Exit, Result};
 use crate::ui::did_you_mean;
 
@@ -45,7 +46,7 @@ impl<'a> Survey<'a, '_> {
         let skipped: Vec<_> =
             self.devices.iter().filter_map(|(backend, device)| Some((backend, device.as_ref().err()?))).collect();
         if skipped.is_empty() {
-            return Err(no_workload(first));
+            return Err(no_workload(&first.name, &first.place, first.draft.as_deref()));
         }
         let usable = self.devices.iter().find(|(_, device)| device.is_ok()).map(|(backend, _)| backend);
         let unavailable = skipped.iter().find_map(|(_, skipped)| match skipped {
@@ -91,12 +92,4 @@ impl<'a> Survey<'a, '_> {
             }
         }
     }
-}
-
-fn no_workload(site: &PlannedSite) -> Error {
-    let draft = site.draft.as_ref().map(|draft| format!(". Paste this beside it, with your own sizes:\n\n{draft}"));
-    Exit::Project.error(format!("site `{}` at {} has no workload", site.name, site.place)).help(format_args!(
-        "add a `#[ktune::workload]` that calls it, or pass `--workspace` if another package has one{}",
-        draft.unwrap_or_default()
-    ))
 }

@@ -53,6 +53,10 @@ pub mod cuda {
         Ok(queue.context().attribute(count)? as usize)
     }
 
+    pub fn is_cpu(_: &Queue) -> ktune::Result<bool> {
+        Ok(false)
+    }
+
     /// `launch!(queue, kernel, groups, [x, y], arguments..)`. With no groups it does nothing.
     #[macro_export]
     macro_rules! launch_cuda {
@@ -79,6 +83,10 @@ pub mod opencl {
 
     pub fn compute_units(queue: &Queue) -> ktune::Result<usize> {
         Ok(opencl3::device::Device::new(queue.device()?).max_compute_units()? as usize)
+    }
+
+    pub fn is_cpu(queue: &Queue) -> ktune::Result<bool> {
+        Ok(opencl3::device::Device::new(queue.device()?).dev_type()? == opencl3::device::CL_DEVICE_TYPE_CPU)
     }
 
     /// `launch!(queue, kernel, groups, [x, y], arguments..)`. With no groups it does nothing.

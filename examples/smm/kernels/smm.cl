@@ -5,8 +5,10 @@
 #define THREAD 2
 #define STAGED 3
 #define PANELS 4
+#define VECTORS 5
+#define IN_TURN 16
 
-KERNEL(BLOCK, 1) smm(int count, INPUT a, INPUT b, OUTPUT c) {
+KERNEL(ALGORITHM == VECTORS ? 1 : BLOCK, 1) smm(int count, INPUT a, INPUT b, OUTPUT c) {
 #if ALGORITHM == DIRECT
     // An item computes STRIP rows of one column, straight from global memory. Any shape will do.
     const size_t item = GROUP * BLOCK + ITEM_X, product = item / (CEIL_DIV(M, STRIP) * N);
@@ -30,6 +32,35 @@ KERNEL(BLOCK, 1) smm(int count, INPUT a, INPUT b, OUTPUT c) {
     for (int p = 0; p < K; p++)
         UNROLL for (int i = 0; i < M * N; i++) sums[i] += a[i / N * K + p] * b[p * N + i % N];
     UNROLL for (int i = 0; i < M * N; i++) c[i] = sums[i];
+
+#elif ALGORITHM == VECTORS
+    // For a CPU, in OpenCL. A group is one item, which computes IN_TURN products, TILE_M rows of TILE_N vectors at a time.
+    // A vector that would overhang its row is moved back, and adds only the lanes that are new.
+#define PASTE(name, lanes) name##lanes
+#define WIDE(name, lanes) PASTE(name, lanes)
+#define LOAD(from) WIDE(vload, LANES)(0, from)
+#define AT(j) min(left + (j) * LANES, N - LANES)
+    const T lanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    const size_t first = GROUP * IN_TURN, end = min(first + IN_TURN, (size_t)count);
+    a += first * M * K, b += first * K * N, c += first * M * N;
+    for (size_t product = first; product < end; product++, a += M * K, b += K * N, c += M * N)
+        for (int top = 0; top < M; top += TILE_M)
+            for (int left = 0; left < N; left += TILE_N * LANES) {
+                WIDE(T, LANES) sums[TILE_M][TILE_N];
+                UNROLL for (int i = 0; i < TILE_M; i++)
+                    UNROLL for (int j = 0; j < TILE_N; j++) sums[i][j] = 0;
+                for (int p = 0; p < K; p++)
+                    UNROLL for (int i = 0; i < TILE_M; i++)
+                        UNROLL for (int j = 0; j < TILE_N; j++)
+                            sums[i][j] += a[min(top + i, M - 1) * K + p] * LOAD(b + p * N + AT(j));
+                UNROLL for (int i = 0; i < TILE_M; i++)
+                    UNROLL for (int j = 0; j < TILE_N; j++)
+                        if (top + i < M && left + j * LANES < N) {
+                            GLOBAL T *to = c + (top + i) * N + AT(j);
+                            const T done = left + j * LANES - AT(j);
+                            WIDE(vstore, LANES)(LOAD(lanes) < done ? LOAD(to) : LOAD(to) + sums[i][j], 0, to);
+                        }
+            }
 
 #else
     // An item computes TILE_M by TILE_N elements from shared memory. STAGED puts all of A and B there, for as many

@@ -85,9 +85,12 @@ mod tests {
             (tiled("STAGED"), [7, 5, 3]),
             (tiled("PANELS"), [23, 19, 10]),
         ];
+        let vectors = |lanes| (tiled("VECTORS").set("LANES", lanes), [7, 19, 3]);
         Device::test(|device| {
+            let lanes = if crate::gpu::is_cpu(device.queue())? { &[2, 4, 8][..] } else { &[] };
             trials
                 .into_iter()
+                .chain(lanes.iter().map(vectors))
                 .try_for_each(|(forced, shape)| forced.run(|| Batch::new(shape, 20_000).check(device, false)))
         })
     }

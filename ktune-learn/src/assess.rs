@@ -60,13 +60,10 @@ impl Chooser {
         Self { portfolio: vec![config], tree: Tree::Take(vec![0]) }
     }
 
-    pub fn choice(&self, family: &Family, shape: &Shape) -> Config {
+    /// `None` if `require` refuses all in its leaf; a call then takes the nearest tuned shape's winner.
+    pub fn choice(&self, family: &Family, shape: &Shape) -> Option<Config> {
         let ranking = self.tree.walk(&family.named(&shape.key)).0;
-        ranking
-            .iter()
-            .map(|&place| self.portfolio[place])
-            .find(|&config| shape.allows(config))
-            .unwrap_or(shape.valid[0])
+        ranking.iter().map(|&place| self.portfolio[place]).find(|&config| shape.allows(config))
     }
 }
 
@@ -86,8 +83,9 @@ pub fn held_out_choices(family: &Family, times: &[Times], most_members: usize) -
         ])
     });
     let choices = |(index, shape): (usize, &Shape)| {
-        let [single, tree] = choosers[index % FOLDS].each_ref().map(|chooser| chooser.choice(family, shape));
         let nearest = family.nearest_winner(shape, times, (0..times.len()).filter(|&other| other != index));
+        let [single, tree] =
+            choosers[index % FOLDS].each_ref().map(|chooser| chooser.choice(family, shape).unwrap_or(nearest));
         BTreeMap::from([
             (Rule::Default, shape.valid[0]),
             (Rule::Single, single),

@@ -67,11 +67,13 @@ impl Family {
         products(&sizes, 1, 3).into_iter().chain(ratios).collect()
     }
 
-    fn tiles(&self) -> Vec<Formula> {
+    /// Of the parameters that vary among `rows`.
+    fn tiles(&self, rows: &Rows<'_>) -> Vec<Formula> {
         let is_size = |param: &&crate::Param| {
             param.numbers.len() > 1 && param.numbers.iter().all(|size| *size > 0.0 && size.fract() == 0.0)
         };
-        let names = named(self.params.iter().filter(is_size).map(|param| &param.name));
+        let mut names = named(self.params.iter().filter(is_size).map(|param| &param.name));
+        names.retain(|name| rows.columns.of(name).windows(2).any(|pair| pair[0] != pair[1]));
         products(&names, 1, if names.len() > MOST_FOR_TRIPLES { 2 } else { 3 })
     }
 }
@@ -89,7 +91,7 @@ pub struct Derivation<'a> {
 
 impl<'a> Derivation<'a> {
     pub fn new(family: &Family, rows: &'a Rows<'a>, rng: &mut impl Rng) -> Self {
-        let (sizes, tiles) = (family.sizes(), family.tiles());
+        let (sizes, tiles) = (family.sizes(), family.tiles(rows));
         let params = named(family.params.iter().filter(|param| param.numbers.len() > 1).map(|param| &param.name));
         let factors: Vec<_> = [&sizes[..], &params, &family.features]
             .concat()

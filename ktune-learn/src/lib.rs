@@ -13,6 +13,7 @@ pub mod parallel;
 mod portfolio;
 mod rows;
 mod tree;
+mod validity;
 
 pub use assess::{Chooser, Loss, Rule, held_out_choices, simplest_as_good};
 pub use explore::{Effort, Trials, explore};

@@ -6,11 +6,12 @@ use crate::columns::{Columns, add_scaled};
 use crate::features::Derivation;
 use crate::law::{FORGIVEN, Law};
 use crate::rows::{Factor, Rows};
-use crate::{Family, Times};
+use crate::{Family, Times, fastest};
 use ktune_syntax::formula::Formula;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 const LAWS: usize = 3;
 const STEPS: u64 = 150;
@@ -18,6 +19,7 @@ const TREES: usize = 60;
 const RATE: f32 = 0.1;
 const MOST_ROWS: usize = 10_000;
 const MOST_ROWS_FOR_FEATURES: usize = 1500;
+const LEAST_ROWS_FOR_FEATURES: usize = 40;
 
 #[derive(Serialize, Deserialize)]
 pub struct Model {
@@ -48,7 +50,21 @@ impl Model {
     pub fn fit(family: &Family, times: &[Times]) -> Self {
         let (mut rng, rows) =
             (ChaCha8Rng::seed_from_u64(0), Rows::new(family, times, |_| true, MOST_ROWS_FOR_FEATURES));
-        let Derivation { factors, others, law, .. } = Derivation::new(family, &rows, &mut rng);
+        let Derivation { mut factors, mut others, law, .. } = Derivation::new(family, &rows, &mut rng);
+        // Among all trials, what sets the algorithms apart can hide the tiles of each.
+        let winning = times.iter().filter_map(fastest).map(|(config, _)| family.algorithm_of(config));
+        for algorithm in BTreeSet::from_iter(winning.filter(|_| family.algorithm.is_some())) {
+            let own =
+                Rows::new(family, times, |config| family.algorithm_of(config) == algorithm, MOST_ROWS_FOR_FEATURES);
+            if own.len() >= LEAST_ROWS_FOR_FEATURES {
+                let derived = Derivation::new(family, &own, &mut rng);
+                for formula in derived.factors.into_iter().map(|factor| factor.0) {
+                    factors.extend(factors.iter().all(|known| known.0 != formula).then(|| Factor::new(formula, &rows)));
+                }
+                others.extend(derived.others);
+            }
+        }
+        let law = law.widened(factors.len());
         let mut model = Self { features: Vec::new(), parts: Vec::new(), factors };
         for formula in others.into_iter().chain(model.factors.iter().map(|factor| factor.0.clone())) {
             model.features.extend(model.features.iter().all(|known| known.0 != formula).then_some(Feature(formula)));

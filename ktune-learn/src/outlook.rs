@@ -1,6 +1,7 @@
 //! What some configurations would lose on the shapes that calls may bring: the tuned ones, and many imagined around them.
 
 use crate::Config;
+use crate::validity::Validity;
 use crate::{Family, Model, Times, distance, fastest};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -8,7 +9,9 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
 /// The weight of the tuned shapes together, where that of the imagined ones is 1.
-const REAL_WEIGHT: f64 = 0.15;
+const REAL_WEIGHT: f64 = 0.5;
+/// How far an imagined shape strays from a tuned one, over the usual gap between those.
+const STRAYING: f64 = 1.5;
 
 pub struct Sample {
     pub key: Vec<i64>,
@@ -41,32 +44,30 @@ pub fn samples(family: &Family, times: &[Times], model: &Model, configs: &[Confi
         samples.push(Sample { key: shape.key.clone(), weight: REAL_WEIGHT * shape.weight / total, losses });
     }
 
-    let nearest = |key: &[i64], least: f64| {
-        let apart =
-            known.iter().map(|(shape, _)| (distance(key, &shape.key), *shape)).filter(|(apart, _)| *apart >= least);
-        apart.min_by(|a, b| a.0.total_cmp(&b.0))
+    let gap = |key: &[i64]| {
+        known.iter().map(|(shape, _)| distance(key, &shape.key)).filter(|apart| *apart > 0.0).reduce(f64::min)
     };
-    let mut gaps: Vec<_> =
-        known.iter().take(100).filter_map(|(shape, _)| Some(nearest(&shape.key, f64::MIN_POSITIVE)?.0)).collect();
+    let mut gaps: Vec<_> = known.iter().take(100).filter_map(|(shape, _)| gap(&shape.key)).collect();
     gaps.sort_by(f64::total_cmp);
-    let reach = gaps.get(gaps.len() / 2).unwrap_or(&0.0) / family.key.len() as f64;
+    let reach = gaps.get(gaps.len() / 2).unwrap_or(&0.0) / family.key.len() as f64 * STRAYING;
     let range = |axis: usize| {
         known.iter().fold((i64::MAX, i64::MIN), |(least, most), (shape, _)| {
             (least.min(shape.key[axis]), most.max(shape.key[axis]))
         })
     };
     let ranges: Vec<_> = (0..family.key.len()).map(range).collect();
+    let validities =
+        Vec::from_iter(configs.iter().map(|&config| Validity::of(config, known.iter().map(|(shape, _)| *shape))));
     for _ in 0..imagined {
         let Ok((source, _)) = known.choose_weighted(&mut rng, |(shape, _)| shape.weight) else { break };
         let moved = |(&size, &(least, most)): (&i64, &(i64, i64))| {
             ((size as f64 * (reach * rng.sample::<f64, _>(StandardNormal)).exp()).round() as i64).clamp(least, most)
         };
         let key: Vec<_> = source.key.iter().zip(&ranges).map(moved).collect();
-        // `require` cannot be asked here, so the nearest shape answers for it.
-        let like = nearest(&key, 0.0).map_or(*source, |(_, shape)| shape);
+        let allowed = Vec::from_iter(validities.iter().map(|validity| validity.allows(&key)));
         samples.push(Sample {
             weight: 1.0 / imagined as f64,
-            losses: scorer.losses(&key, &|place| like.allows(configs[place])),
+            losses: scorer.losses(&key, &|place| allowed[place]),
             key,
         });
     }

@@ -6,11 +6,11 @@ use crate::{Family, Model, Times, failures};
 use std::collections::BTreeSet;
 
 /// A further member must save this share of the mean speed.
-const WORTH_A_MEMBER: f64 = 0.001;
+const WORTH_A_MEMBER: f64 = 0.0005;
 /// Of each shape, so many of the fastest are candidates.
 const CANDIDATES_PER_SHAPE: usize = 8;
 const MOST_CANDIDATES: usize = 1000;
-const IMAGINED_SHAPES: usize = 400;
+const IMAGINED_SHAPES: usize = 1200;
 
 #[derive(Clone)]
 pub struct Portfolio {

@@ -65,7 +65,7 @@ impl<'a> Rows<'a> {
             columns,
             shapes: kept.iter().map(|trial| trial.0).collect(),
             targets: kept.iter().map(|trial| (trial.2.ln() - usual) as f32).collect(),
-            weights: kept.iter().map(|trial| speed(trial) as f32).collect(),
+            weights: kept.iter().map(|trial| speed(trial).powi(2) as f32).collect(),
         }
     }
 

@@ -5,12 +5,15 @@ use crate::outlook::{Sample, samples};
 use crate::{Chooser, Family, Model, Times};
 use ktune_syntax::formula::Formula;
 use ktune_syntax::tuned::Tree;
+use std::collections::BTreeSet;
 
-const IMAGINED_SHAPES: usize = 1500;
-const MOST_DEPTH: usize = 8;
+const IMAGINED_SHAPES: usize = 6000;
+const MOST_DEPTH: usize = 14;
 /// A test must save this share of the mean speed.
-const WORTH_A_TEST: f64 = 0.0002;
-const MOST_TESTS: usize = 200;
+const WORTH_A_TEST: f64 = 0.00005;
+const MOST_TESTS: usize = 80;
+/// A member comes close if it loses about this share more than the best.
+const CLOSE: f64 = 0.03;
 
 /// The members in the order in which a call should try them, since `require` may refuse any.
 fn rank(samples: &[&Sample]) -> Vec<usize> {
@@ -67,7 +70,7 @@ fn each_leaf(tree: &mut Tree, visit: &mut dyn FnMut(&mut Vec<usize>)) {
     }
 }
 
-/// The model's features, as they are for each member.
+/// The model's features, as they are for each member. Those of fewest sizes come first.
 fn tests(family: &Family, model: &Model, members: &[Config]) -> Vec<Formula> {
     let mut tests = family.shape_features();
     for &member in members {
@@ -76,15 +79,13 @@ fn tests(family: &Family, model: &Model, members: &[Config]) -> Vec<Formula> {
             let names = test.names();
             // A count of tiles along one size orders shapes as that size does.
             let is_new = names.len() > 1 && !tests.contains(&test);
-            if is_new
-                && test.is_finite()
-                && names.iter().all(|name| family.key.iter().any(|key| key == name))
-                && tests.len() < MOST_TESTS
-            {
+            if is_new && test.is_finite() && names.iter().all(|name| family.key.iter().any(|key| key == name)) {
                 tests.push(test);
             }
         }
     }
+    tests.sort_by_cached_key(|test| BTreeSet::from_iter(test.names()).len());
+    tests.truncate(MOST_TESTS);
     tests
 }
 
@@ -115,28 +116,39 @@ impl Grower {
         };
         let costs: Vec<_> = rows.iter().map(|&row| costs(&self.samples[row])).collect();
         let whole: Vec<f64> = (0..ranking.len()).map(|member| costs.iter().map(|row| row[member]).sum()).collect();
-        let (mut best, mut least) = (None, whole.iter().copied().fold(f64::INFINITY, f64::min) - 1e-9);
+        let weight: f64 = rows.iter().map(|&row| self.samples[row].weight).sum();
+        let (mut best, mut least) = (None, soft_least(whole.iter().copied(), weight) - 1e-9);
         for (test, (_, values)) in self.tests.iter().enumerate() {
-            let mut order: Vec<_> =
-                rows.iter().map(|&row| values[row]).zip(&costs).filter(|(value, _)| value.is_finite()).collect();
+            let order = rows.iter().zip(&costs).map(|(&row, costs)| (values[row], self.samples[row].weight, costs));
+            let mut order = Vec::from_iter(order.filter(|(value, ..)| value.is_finite()));
             order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-            let mut below = vec![0.0; whole.len()];
+            let (mut below, mut weight_below) = (vec![0.0; whole.len()], 0.0);
             for pair in order.windows(2) {
-                let (mut left, mut right) = (f64::INFINITY, f64::INFINITY);
-                for ((below, cost), whole) in below.iter_mut().zip(pair[0].1).zip(&whole) {
-                    *below += cost;
-                    (left, right) = (left.min(*below), right.min(whole - *below));
+                let [(low, own_weight, costs), (high, ..)] = [pair[0], pair[1]];
+                below.iter_mut().zip(costs).for_each(|(below, cost)| *below += cost);
+                weight_below += own_weight;
+                if high - low <= 1e-9 * low.abs() {
+                    continue;
                 }
+                let above = whole.iter().zip(&below).map(|(whole, below)| whole - below);
+                let lost = soft_least(below.iter().copied(), weight_below) + soft_least(above, weight - weight_below);
                 // Tests come simplest first, and a later one must be clearly better.
-                let bar =
-                    if best.is_some_and(|(earlier, _)| earlier != test) { least - WORTH_A_TEST / 4.0 } else { least };
-                if left + right < bar && pair[1].0 - pair[0].0 > 1e-9 * pair[0].0.abs() {
-                    (best, least) = (Some((test, [pair[0].0, pair[1].0])), left + right);
+                let is_later = best.is_some_and(|(earlier, _)| earlier != test);
+                if lost < if is_later { least - WORTH_A_TEST / 4.0 } else { least } {
+                    (best, least) = (Some((test, [low, high])), lost);
                 }
             }
         }
         best.map(|(test, [low, high])| (test, short_number(low, high)))
     }
+}
+
+/// The least of the members' `losses` on shapes of this `weight`, less a little for each that comes close.
+///
+/// With the plain least, a test that leaves the same member best on both sides would seem useless, though the next needs it.
+fn soft_least(losses: impl Iterator<Item = f64> + Clone, weight: f64) -> f64 {
+    let (least, scale) = (losses.clone().fold(f64::INFINITY, f64::min), (CLOSE * weight).max(f64::MIN_POSITIVE));
+    least - scale * losses.map(|loss| ((least - loss) / scale).exp()).sum::<f64>().ln()
 }
 
 /// One with few digits, from `low` up to but not including `high`.

@@ -12,9 +12,15 @@ fn main() {
 
 fn tables() {
     let project = Project::empty("bench-tables");
-    for (table, tuned) in
-        [("gemv-h100", 30), ("gemv-h100", 75), ("smm-h100", 30), ("smm-h100", 45), ("smm-pocl", 30), ("gemm-pocl", 30)]
-    {
+    for (table, tuned) in [
+        ("gemv-h100", 30),
+        ("gemv-h100", 75),
+        ("smm-pocl", 30),
+        ("smm-pocl", 75),
+        ("smm-h100", 30),
+        ("smm-h100", 45),
+        ("gemm-pocl", 30),
+    ] {
         let file = repository().join(format!("tests/benches/tables/{table}.jsonl.gz"));
         let mut replay =
             project.ktune_command(&format!("replay-shapes --tuned {tuned} --repeats 10 --message-format json"));

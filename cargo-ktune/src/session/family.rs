@@ -161,7 +161,9 @@ impl Tuning<'_, '_> {
         }
         let choices = learn::held_out_choices(&family, &trials, effort.most_members);
         let held_choice = |shape: usize| {
-            held_chooser.map_or(choices[shape][&Rule::Nearest], |held| held.choice(&family, &family.shapes[shape]))
+            held_chooser
+                .and_then(|held| held.choice(&family, &family.shapes[shape]))
+                .unwrap_or(choices[shape][&Rule::Nearest])
         };
         let (mut timed, mut decided) = (Vec::new(), Vec::new());
         for (shape, problems) in shapes.iter().enumerate() {

@@ -259,7 +259,8 @@ impl Table {
             single: held_out.loss(|_, _| Vec::from_iter(portfolio.single)),
             nearest: held_out.loss(nearest),
             shipped: held_out.loss(|index, shape| {
-                chooser.as_ref().map_or_else(|| nearest(index, shape), |chooser| vec![chooser.choice(family, shape)])
+                let choice = chooser.as_ref().and_then(|chooser| chooser.choice(family, shape));
+                choice.map_or_else(|| nearest(index, shape), |config| vec![config])
             }),
             predicted: held_out.loss(|_, shape| best(shape, 1)),
             best_of_three: held_out.loss(|_, shape| best(shape, 3)),

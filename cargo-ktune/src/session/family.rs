@@ -197,10 +197,14 @@ impl Tuning<'_, '_> {
         };
         let losses = family.losses(&timed, &choices);
         let rule = learn::simplest_as_good(&losses, may_ship);
-        // Like a winner, the stored selector stays until another is better by the margin.
+        // Like a winner, the stored selector stays until another is better by the margin, with choices that may ship.
+        let rival = |shape: usize| match choices[shape][&rule] {
+            choice if failed.contains(&choice) => held_choice(shape),
+            choice => choice,
+        };
         let stays = held.as_ref().is_some_and(|(held, _)| held.rule != Rule::Nearest || may_ship(held.rule))
             && !held_chooser.is_some_and(|held| held.portfolio.iter().any(|member| failed.contains(member)))
-            && family.loss(&timed, held_choice).mean <= losses[&rule].mean + 100.0 * args.margin;
+            && family.loss(&timed, held_choice).mean <= family.loss(&timed, rival).mean + 100.0 * args.margin;
         let (selector, chooser) = held.filter(|_| stays).unwrap_or_else(|| {
             let chooser = Chooser::new(rule, &family, &times, &portfolio);
             let selector = Selector {

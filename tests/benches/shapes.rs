@@ -20,6 +20,7 @@ fn tables() {
         ("smm-h100", 30),
         ("smm-h100", 45),
         ("gemm-pocl", 30),
+        ("gemm-pocl", 75),
     ] {
         let file = repository().join(format!("tests/benches/tables/{table}.jsonl.gz"));
         let mut replay =

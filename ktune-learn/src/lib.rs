@@ -11,6 +11,7 @@ mod model;
 mod outlook;
 pub mod parallel;
 mod portfolio;
+mod questions;
 mod rows;
 mod tree;
 mod validity;

@@ -2,16 +2,14 @@
 
 use crate::Config;
 use crate::outlook::{Sample, samples};
+use crate::questions::{Question, Questions};
 use crate::{Chooser, Family, Model, Times};
-use ktune_syntax::formula::Formula;
 use ktune_syntax::tuned::Tree;
-use std::collections::BTreeSet;
 
 const IMAGINED_SHAPES: usize = 6000;
 const MOST_DEPTH: usize = 14;
 /// A test must save this share of the mean speed.
 const WORTH_A_TEST: f64 = 0.00005;
-const MOST_TESTS: usize = 80;
 /// A member comes close if it loses about this share more than the best.
 const CLOSE: f64 = 0.03;
 
@@ -36,20 +34,14 @@ fn rank(samples: &[&Sample]) -> Vec<usize> {
     ranking
 }
 
-struct Grower {
-    samples: Vec<Sample>,
-    /// Each with its value on every sample.
-    tests: Vec<(Formula, Vec<f64>)>,
+struct Grower<'a> {
+    samples: &'a [Sample],
+    questions: Questions<'a>,
 }
 
 pub fn grow(family: &Family, times: &[Times], model: &Model, members: &[Config]) -> Chooser {
     let samples = samples(family, times, model, members, IMAGINED_SHAPES);
-    let with_values = |formula: Formula| {
-        let values = samples.iter().map(|sample| formula.value(&family.named(&sample.key))).collect();
-        (formula, values)
-    };
-    let tests = tests(family, model, members).into_iter().map(with_values).collect();
-    let grower = Grower { tests, samples };
+    let grower = Grower { samples: &samples, questions: Questions::new(family, model, members, &samples) };
     let (mut tree, mut portfolio) = (grower.grow((0..grower.samples.len()).collect(), 0).0, Vec::new());
     let is_universal = |member: &usize| family.shapes.iter().all(|shape| shape.allows(members[*member]));
     // A ranking ends at the first member that no shape refused, and members that are then not named go.
@@ -70,45 +62,22 @@ fn each_leaf(tree: &mut Tree, visit: &mut dyn FnMut(&mut Vec<usize>)) {
     }
 }
 
-/// The model's features, as they are for each member. Those of fewest sizes come first.
-fn tests(family: &Family, model: &Model, members: &[Config]) -> Vec<Formula> {
-    let mut tests = family.shape_features();
-    for &member in members {
-        let setting = family.setting(member);
-        for test in model.features().map(|feature| feature.given(&setting)) {
-            let names = test.names();
-            // A count of tiles along one size orders shapes as that size does.
-            let is_new = names.len() > 1 && !tests.contains(&test);
-            if is_new && test.is_finite() && names.iter().all(|name| family.key.iter().any(|key| key == name)) {
-                tests.push(test);
-            }
-        }
-    }
-    tests.sort_by_cached_key(|test| BTreeSet::from_iter(test.names()).len());
-    tests.truncate(MOST_TESTS);
-    tests
-}
-
-impl Grower {
+impl Grower<'_> {
     /// Also returns its loss, with what its tests are charged.
     fn grow(&self, rows: Vec<usize>, depth: usize) -> (Tree, f64) {
         let ranking = rank(&Vec::from_iter(rows.iter().map(|&row| &self.samples[row])));
         let loss: f64 = rows.iter().map(|&row| self.samples[row].weight * self.samples[row].loss(&ranking)).sum();
         let split = (depth < MOST_DEPTH && loss > WORTH_A_TEST).then(|| self.best_split(&rows, &ranking)).flatten();
-        let grown = split.map(|(test, bound)| {
-            let (formula, values) = &self.tests[test];
-            let (below, above) = rows.iter().partition(|&&row| values[row] <= bound);
+        let grown = split.map(|(Question { formula, answers }, bound)| {
+            let (below, above) = rows.iter().partition(|&&row| answers[row] <= bound);
             let [(first, lost), (second, also_lost)] = [below, above].map(|rows| self.grow(rows, depth + 1));
-            (
-                Tree::Split { formula: formula.clone(), bound, branches: Box::new([first, second]) },
-                lost + also_lost + WORTH_A_TEST,
-            )
+            (Tree::Split { formula, bound, branches: Box::new([first, second]) }, lost + also_lost + WORTH_A_TEST)
         });
         grown.filter(|(_, split_loss)| *split_loss < loss).unwrap_or((Tree::Take(ranking), loss))
     }
 
     /// Where a member is refused, `ranking` takes over.
-    fn best_split(&self, rows: &[usize], ranking: &[usize]) -> Option<(usize, f64)> {
+    fn best_split(&self, rows: &[usize], ranking: &[usize]) -> Option<(Question, f64)> {
         let costs = |sample: &Sample| {
             Vec::from_iter(
                 sample.losses.iter().map(|loss| sample.weight * loss.unwrap_or_else(|| sample.loss(ranking))),
@@ -118,8 +87,10 @@ impl Grower {
         let whole: Vec<f64> = (0..ranking.len()).map(|member| costs.iter().map(|row| row[member]).sum()).collect();
         let weight: f64 = rows.iter().map(|&row| self.samples[row].weight).sum();
         let (mut best, mut least) = (None, soft_least(whole.iter().copied(), weight) - 1e-9);
-        for (test, (_, values)) in self.tests.iter().enumerate() {
-            let order = rows.iter().zip(&costs).map(|(&row, costs)| (values[row], self.samples[row].weight, costs));
+        let comparisons = self.questions.comparisons(rows, *ranking.first()?);
+        let questions = Vec::from_iter(self.questions.general.iter().chain(&comparisons));
+        for (test, Question { answers, .. }) in questions.iter().enumerate() {
+            let order = rows.iter().zip(&costs).map(|(&row, costs)| (answers[row], self.samples[row].weight, costs));
             let mut order = Vec::from_iter(order.filter(|(value, ..)| value.is_finite()));
             order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
             let (mut below, mut weight_below) = (vec![0.0; whole.len()], 0.0);
@@ -139,7 +110,7 @@ impl Grower {
                 }
             }
         }
-        best.map(|(test, [low, high])| (test, short_number(low, high)))
+        best.map(|(test, [low, high])| (questions[test].clone(), short_number(low, high)))
     }
 }
 

@@ -59,6 +59,20 @@ fn the_tree_beats_the_nearest_shape_on_a_tiled_surface_with_few_trials() {
 }
 
 #[test]
+fn a_small_tree_follows_overhang_along_two_sizes_and_answers_for_any_size() {
+    let table = tiled();
+    let (family, truth) = (&table.family, &table.truth);
+    let portfolio = Portfolio::choose(family, truth, &Model::fit(family, truth), 16);
+    let chooser = Chooser::new(Rule::Tree, family, truth, &portfolio).unwrap();
+    let [mean, _] = table.loss(|_, shape| Vec::from_iter(chooser.choice(family, shape)));
+    assert!(mean < 0.005 && chooser.tree.leaves() < 56, "{mean} with {} leaves", chooser.tree.leaves());
+    // A size of 0 makes a ratio of tile counts 0 / 0.
+    for key in [[0, 0], [0, 100], [1, 1], [i64::MAX, 1]] {
+        assert!(chooser.choice(family, &Shape { key: key.to_vec(), ..family.shapes[0].clone() }).is_some(), "{key:?}");
+    }
+}
+
+#[test]
 fn the_parameters_that_make_a_tile_are_found() {
     let Table { family, truth, .. } = tiled();
     let features: Vec<_> = Model::fit(&family, &truth[..12]).features().map(ToString::to_string).collect();

@@ -82,6 +82,8 @@ pub struct Setup {
     pub hints: Vec<Hint>,
     /// How many candidates can be prepared at once.
     pub parallel: usize,
+    /// Whether the kernels run on a CPU, where what is usually fast on a GPU says nothing.
+    pub is_on_cpu: bool,
     /// This stops a strategy that waits for another program.
     pub cancel: Cancel,
 }
@@ -164,6 +166,7 @@ impl Setup {
             start: None,
             hints: Vec::new(),
             parallel: 1,
+            is_on_cpu: false,
             cancel: Cancel::default(),
         }
     }

@@ -175,6 +175,7 @@ impl<'a> Searcher<'a> {
             session.parallelism
         };
         setup.parallel = compilers.max(device.slots.len());
+        setup.is_on_cpu = device.is_cpu();
         Ok(setup)
     }
 

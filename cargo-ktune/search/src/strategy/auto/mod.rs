@@ -4,6 +4,7 @@
 //! It first tries the winners of the hints, then a few configurations that lie far apart, and then what the
 //! [`Surrogate`] proposes. With no budget, it ends once it has stopped making gains.
 
+mod block_shape;
 mod first_trials;
 mod patience;
 mod prior;
@@ -15,6 +16,7 @@ use super::{Setup, Strategy, StrategyInfo, TrialTime, cost_of};
 use crate::error::Result;
 use crate::goal::{Score, add_to_front};
 use crate::space::{Config, Neighbourhood};
+use block_shape::BlockShape;
 use patience::Patience;
 use rand_chacha::ChaCha8Rng;
 use std::collections::HashSet;
@@ -41,6 +43,7 @@ pub const ENTRY: StrategyInfo = StrategyInfo {
 struct Auto {
     setup: Setup,
     rng: ChaCha8Rng,
+    block: BlockShape,
     surrogate: Surrogate,
     /// The winners of the hints that are still to be tried. The last is proposed first.
     hinted: Vec<Config>,
@@ -59,6 +62,7 @@ impl Auto {
     fn new(setup: Setup) -> Self {
         Self {
             rng: setup.rng(),
+            block: BlockShape::of(&setup),
             surrogate: Surrogate::new(&setup),
             hinted: prior::winners(&setup.hints).into_iter().rev().collect(),
             trials: Vec::new(),
@@ -93,7 +97,7 @@ impl Auto {
             return grid.random_among(&is_new, &mut self.rng);
         }
         if self.seen.len() < self.setup.options.count("initial") {
-            return first_trials::next(grid, &self.seen, &mut self.rng);
+            return first_trials::next(grid, &self.block, &self.seen, &mut self.rng);
         }
         if self.setup.budget.is_none() && self.seen.len() >= self.patience.limit() {
             return self

@@ -4,6 +4,7 @@
 //! second one models whether a trial works, and a third how long it takes. The hints give the first
 //! its prior mean.
 
+use super::block_shape::BlockShape;
 use super::prior::Prior;
 use crate::gaussian_process::{Covariance, Features, KernelFn, Posterior, subsample};
 use crate::space::{Config, Grid, Neighbourhood};
@@ -24,6 +25,9 @@ const RANK_SHARE: f64 = 0.7;
 const IRREGULARITY_PENALTY: f64 = 4.0;
 /// That penalty fades, and is halved after this many trials.
 const PENALTY_TRIALS: f64 = 50.0;
+/// The same two figures for each doubling by which its block is further from the usual shapes.
+const MISFIT_PENALTY: f64 = 6.0;
+const MISFIT_PENALTY_TRIALS: f64 = 20.0;
 /// The model blurs the steps of a long axis. So one proposal in this many is a single step from the
 /// best trial along such an axis, with no penalty.
 const LOCAL_STEP_PERIOD: usize = 5;
@@ -61,6 +65,7 @@ pub struct Surrogate {
     /// The logarithm of each of the latest trials' times, if time is to be weighed.
     log_times: VecDeque<(Config, f64)>,
     prior: Prior,
+    block: BlockShape,
     proposal_count: usize,
 }
 
@@ -80,6 +85,7 @@ impl Surrogate {
         let covariance = Covariance::new(KernelFn::Matern32, &features, LENGTH_SCALE);
         Self {
             prior: Prior::new(grid, &features, &setup.hints),
+            block: BlockShape::of(setup),
             utility: covariance.clone(),
             time: covariance.clone(),
             log_times: VecDeque::new(),
@@ -124,16 +130,22 @@ impl Surrogate {
         let model = self.fit_utility(grid, &ranked, &utilities, pending)?;
         let mut scores = self.acquisition(grid, &model, trials, &candidates);
         if !is_local_step {
-            let penalty =
-                IRREGULARITY_PENALTY * PENALTY_TRIALS / (PENALTY_TRIALS + trials.len() as f64);
-            let allowed = irregular_sizes(grid, ranked[0]);
             for (score, &config) in scores.iter_mut().zip(&candidates) {
-                let excess = irregular_sizes(grid, config).saturating_sub(allowed);
-                *score *= (-penalty * excess as f64).exp();
+                *score *= (-self.penalty(grid, config, ranked[0], trials.len())).exp();
             }
         }
         let best = (0..candidates.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]))?;
         Some(candidates[best])
+    }
+
+    /// How much less usual `config` is than the `best` trial. That counts for less as trials come in.
+    fn penalty(&self, grid: Grid<'_>, config: Config, best: Config, trials: usize) -> f64 {
+        let faded =
+            |penalty: f64, halved_at: f64| penalty * halved_at / (halved_at + trials as f64);
+        let irregular = irregular_sizes(grid, config).saturating_sub(irregular_sizes(grid, best));
+        let misfit = (self.block.misfit(config) - self.block.misfit(best)).max(0.0);
+        faded(IRREGULARITY_PENALTY, PENALTY_TRIALS) * irregular as f64
+            + faded(MISFIT_PENALTY, MISFIT_PENALTY_TRIALS) * misfit
     }
 
     /// Fits the model of utility to the trials `ranked`, of which the best comes first.

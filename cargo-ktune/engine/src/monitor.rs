@@ -171,6 +171,14 @@ impl Monitor {
         }
     }
 
+    /// A monitor for work that can also be stopped by itself, with the run going on.
+    pub(crate) fn with_own_cancel(&self) -> Self {
+        Self {
+            cancel: self.cancel.child(),
+            ..self.clone()
+        }
+    }
+
     /// Passes on a line that a worker has printed.
     pub(crate) fn worker_line(&self, line: &str) {
         if self.shows_output {

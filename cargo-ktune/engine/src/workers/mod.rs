@@ -45,7 +45,7 @@ pub use multi_device::{Lane, MAX_LOSSES, search_on_lanes};
 pub use pool::WorkerPool;
 pub use process::{Listened, Process, Reached};
 pub use sanitizer::{
-    ProgramSanitizer, Sanitized, SanitizedRun, Sanitizer, SanitizerCase, is_sanitizer,
+    EarlyRuns, ProgramSanitizer, Sanitized, SanitizedRun, Sanitizer, SanitizerCase, is_sanitizer,
 };
 pub use slots::{DeviceGroups, DeviceSlot};
 pub use worker::{Checks, Reference, TunePoint, Worker};

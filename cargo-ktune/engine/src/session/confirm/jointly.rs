@@ -142,6 +142,11 @@ impl JointRun {
                 return Ok(alone);
             }
         }
+        if let Ok(Confirmation::Right { checks, .. }) = &joint
+            && launches > 1
+        {
+            probe.note_steady_defaults(&self.candidates, checks);
+        }
         Ok(joint)
     }
 }

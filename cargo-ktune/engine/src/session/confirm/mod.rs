@@ -6,8 +6,8 @@
 //! A [`Confirmer`] takes a [`CheckRequest`] through these steps:
 //!
 //! 1. [`plan`] chooses the cases, and [`probes`] runs each with the defaults to get its reference.
-//! 2. [`running`] runs the configuration on each probe, and then under a sanitizer. Where a call
-//!    reaches several targets, [`jointly`] first tries a quicker way.
+//! 2. [`running`] runs the configuration on each probe, and [`sanitizing`] under a sanitizer. Where
+//!    a call reaches several targets, [`jointly`] first tries a quicker way.
 //! 3. [`together`] runs it beside the winners of the other sites that the same call reaches.
 //!
 //! The results go into a [`CheckLog`]. [`Findings`] says what they mean for a configuration, and
@@ -23,6 +23,7 @@ mod probes;
 pub mod recording;
 mod request;
 mod running;
+mod sanitizing;
 mod sizes;
 mod texts;
 mod together;

@@ -69,6 +69,23 @@ impl Probe<'_> {
         self.find_allowed(config) == Some(self.eval.working_config())
     }
 
+    /// The checks that its default has passed on many launches, whichever target those were for.
+    pub fn checks_of_default(&self) -> Option<Vec<String>> {
+        let steady = self.reference.steady_defaults.lock().ok()?;
+        steady.get(&self.eval.target).cloned()
+    }
+
+    /// Notes that many launches have passed `checks`, in which all but the targets of `changed` ran
+    /// their defaults.
+    pub fn note_steady_defaults(&self, changed: &[Candidate], checks: &[String]) {
+        let companions = self.companions.iter().map(|companion| &companion.target);
+        let targets = companions.chain([&self.eval.target]);
+        let unchanged = targets.filter(|&target| changed.iter().all(|it| it.target != *target));
+        if let Ok(mut steady) = self.reference.steady_defaults.lock() {
+            steady.extend(unchanged.map(|target| (target.clone(), checks.to_vec())));
+        }
+    }
+
     /// Its name in messages, such as `n=4097`.
     pub fn label(&self) -> String {
         if self.case.values.is_empty() {

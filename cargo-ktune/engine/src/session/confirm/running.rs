@@ -1,4 +1,4 @@
-//! Runs one configuration on its probes, in a worker of its own and then under a sanitizer.
+//! Runs one configuration on its probes, in a worker of its own.
 
 use super::findings::Findings;
 use super::jointly::JointRun;
@@ -12,9 +12,8 @@ use crate::monitor::Step;
 use crate::results::Evidence;
 use crate::session::context::Session;
 use crate::session::state::ProblemState;
-use crate::session::task::SiteKind;
 use crate::session::unique_messages::UniqueMessages;
-use crate::workers::{Checks, Sanitized, Sanitizer, SanitizerCase, Worker};
+use crate::workers::{Checks, Sanitizer, Worker};
 use ktune::__private::tuning::Confirmation;
 use ktune_search::space::Values;
 use ktune_search::text::assignments;
@@ -39,6 +38,7 @@ impl<'a> Runner<'_, 'a> {
     pub fn run(&mut self, request: &CheckRequest, plan: &ProbePlan) -> Result {
         let config = &request.config;
         let to_repeat = self.probes_to_repeat(request, plan);
+        let early_runs = self.start_sanitizing(request, plan);
         let mut worker = CheckWorker::default();
         let mut may_run_jointly = true;
         for (position, &index) in plan.probes.iter().enumerate() {
@@ -75,11 +75,7 @@ impl<'a> Runner<'_, 'a> {
             self.record(config, index, verdict, is_repeated);
         }
         drop(worker);
-        // One later run of a program has all its winners under the sanitizer.
-        if self.log.task.kind == SiteKind::InProgram {
-            return Ok(());
-        }
-        self.sanitize(request, plan)
+        self.sanitize(request, plan, early_runs)
     }
 
     /// Where `require` refuses the default, a call runs the first allowed configuration that has
@@ -122,7 +118,7 @@ impl<'a> Runner<'_, 'a> {
             .add_run(index, verdict, is_repeated);
     }
 
-    fn findings(&self) -> Findings<'_> {
+    pub(super) fn findings(&self) -> Findings<'_> {
         Findings::new(self.log, self.states)
     }
 
@@ -202,36 +198,44 @@ impl<'a> Runner<'_, 'a> {
         if made_reference && let Some(fault) = &probe.reference.default_fault {
             return Ok(Err(fault.clone()));
         }
-        // Only a confirmation reports what the site's expressions gave.
         let space = &probe.eval.space;
         let has_other_default = space
             .rule_default()
             .is_some_and(|default| default != probe.eval.working_config());
-        let is_same_as_reference = made_reference && !space.is_generated() && !has_other_default;
-        if is_same_as_reference && !is_repeated {
-            return Ok(Ok(Confirmation::Right {
-                checks: vec!["alone".to_owned()],
-                texts: Vec::new(),
-                defaults: Vec::new(),
-            }));
-        }
-        // With every target at its default, the launches are the same for all of them.
-        let is_shared = is_same_as_reference && space.rule_default().is_none();
-        if is_shared && let Some(confirmation) = probe.reference.steady_defaults.get() {
-            return Ok(Ok(confirmation.clone()));
-        }
-        let worker = worker.for_probe(probe, &self.log.probes);
-        let launches = launches(is_repeated);
-        let verdict = verdict_of(worker, |it| self.launch(it, probe, config, launches))?;
-        match &verdict {
-            Ok(right @ Confirmation::Right { .. }) if is_shared => {
-                probe
-                    .reference
-                    .steady_defaults
-                    .get_or_init(|| right.clone());
+        let is_same_as_reference = made_reference && !has_other_default;
+        let already_passed = match is_repeated {
+            false => Some(vec!["alone".to_owned()]),
+            true if space.rule_default().is_none() => probe.checks_of_default(),
+            true => None,
+        };
+        let already_passed = already_passed.filter(|_| is_same_as_reference);
+        let wanted = match already_passed.clone() {
+            // Only a launch reports what the site's expressions gave.
+            Some(_) if space.is_generated() => Checks::default(),
+            Some(checks) => {
+                return Ok(Ok(Confirmation::Right {
+                    checks,
+                    texts: Vec::new(),
+                    defaults: Vec::new(),
+                }));
             }
-            Ok(_) => {}
-            Err(_) => worker.retire(),
+            None => Checks {
+                launches: launches(is_repeated),
+                varies_memory: true,
+                beside: Vec::new(),
+            },
+        };
+        let worker = worker.for_probe(probe, &self.log.probes);
+        let mut verdict = verdict_of(worker, |it| self.launch(it, probe, config, &wanted))?;
+        match (&mut verdict, already_passed) {
+            (Ok(Confirmation::Right { checks, .. }), Some(passed)) => *checks = passed,
+            (Ok(Confirmation::Right { checks, .. }), None) if is_repeated => {
+                let own = probe.find_allowed(config).filter(|_| !is_same_as_reference);
+                let changed = own.map(|config| probe.eval.candidate(config));
+                probe.note_steady_defaults(changed.as_slice(), checks);
+            }
+            (Ok(_), _) => {}
+            (Err(_), _) => worker.retire(),
         }
         Ok(verdict)
     }
@@ -241,7 +245,7 @@ impl<'a> Runner<'_, 'a> {
         worker: &mut Worker,
         probe: &Probe<'_>,
         config: &Values,
-        launches: u32,
+        checks: &Checks,
     ) -> Result<Verdict<Confirmation>> {
         let Some(config) = probe.find_allowed(config) else {
             return Ok(Ok(Confirmation::Refused));
@@ -251,91 +255,8 @@ impl<'a> Runner<'_, 'a> {
         if let Err(fault) = probes.go_to(worker, probe, Some(candidate.clone()))? {
             return Ok(Err(fault));
         }
-        let checks = Checks {
-            launches,
-            varies_memory: true,
-            beside: Vec::new(),
-        };
-        worker.confirm(
-            candidate,
-            &probe.reference,
-            checks,
-            probes.check_limits(probe),
-        )
-    }
-
-    fn sanitize(&mut self, request: &CheckRequest, plan: &ProbePlan) -> Result {
-        let Some(chosen) = self.probes_to_sanitize(request, plan) else {
-            return Ok(());
-        };
-        let mut cases = Vec::new();
-        for &index in &chosen {
-            let probe = &self.log.probes.all[index];
-            if let Some(config) = probe.find_allowed(&request.config) {
-                let case = SanitizerCase {
-                    workload: probe.workload,
-                    case: &probe.case,
-                    eval: &probe.eval,
-                };
-                cases.push((case, config));
-            }
-        }
-        let verdicts = self.sanitizer.check(&cases)?;
-        for (index, verdict) in chosen.into_iter().zip(verdicts) {
-            if let Sanitized::NotRun { note: Some(note) } = &verdict {
-                self.notes.note(note.clone());
-            }
-            self.log
-                .record_mut(&request.config)
-                .add_sanitized(index, verdict);
-        }
-        Ok(())
-    }
-
-    /// The smallest declared case that the configuration would serve, and a small derived one if it
-    /// would serve that too. A configuration that will not ship as a choice needs no sanitizer.
-    fn probes_to_sanitize(&self, request: &CheckRequest, plan: &ProbePlan) -> Option<Vec<usize>> {
-        let config = &request.config;
-        let findings = self.findings();
-        let has_failed = !findings.key_results(config).failed.is_empty();
-        let is_only_the_default = request.keys.is_empty() && config == self.log.default_config();
-        if findings.fault_everywhere(config).is_some()
-            || (has_failed && request.must_be_flawless)
-            || is_only_the_default
-        {
-            return None;
-        }
-
-        let all = &self.log.probes.all;
-        let record = self.log.record(config);
-        let is_served = |index: usize| {
-            record.has_passed(index) && findings.fault_at(config, &all[index].key).is_none()
-        };
-        let declared = plan
-            .probes
-            .iter()
-            .copied()
-            .filter(|&index| is_served(index) && !all[index].is_derived);
-        let smallest =
-            declared.min_by(|&a, &b| volume(&all[a].case).total_cmp(&volume(&all[b].case)))?;
-        let derived = plan.for_sanitizer.iter().copied().find(|&index| {
-            is_served(index)
-                && all[index].workload.id == all[smallest].workload.id
-                && (!has_failed || request.keys.contains(&all[index].key))
-        });
-
-        let mut chosen = Vec::new();
-        if record.sanitized.is_empty() {
-            chosen.push(smallest);
-        }
-        chosen.extend(derived.filter(|index| !record.sanitized.contains(index)));
-        chosen.dedup();
-        // A sanitizer rejects no default, so that is not worth a run of other sites' kernels too.
-        chosen.retain(|&index| {
-            let Probe { eval, .. } = &all[index];
-            !eval.has_other_sites || eval.stand_in.is_some() || !all[index].made_reference(config)
-        });
-        Some(chosen)
+        let limits = probes.check_limits(probe);
+        worker.confirm(candidate, &probe.reference, checks.clone(), limits)
     }
 }
 

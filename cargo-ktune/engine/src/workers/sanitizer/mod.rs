@@ -6,6 +6,7 @@
 mod address;
 mod case;
 mod compute;
+mod early;
 mod finding;
 mod oclgrind;
 mod program;
@@ -14,6 +15,7 @@ mod select;
 mod tool;
 
 pub use case::SanitizerCase;
+pub use early::EarlyRuns;
 pub use program::{ProgramSanitizer, SanitizedRun};
 pub use select::is_sanitizer;
 
@@ -50,7 +52,7 @@ pub enum Sanitized {
 pub struct Sanitizer {
     slot: DeviceSlot,
     monitor: Monitor,
-    /// What the default has shown, by a hash of the pass and the tune point.
+    /// What the default has shown, by the id of its run.
     defaults: HashMap<String, DefaultOutcome>,
     /// The default's faults that the user has been told of.
     reported_faults: BTreeSet<String>,
@@ -61,6 +63,8 @@ pub struct Sanitizer {
     too_large: HashMap<(SpeedGroup, bool), f64>,
     /// The time that all checks have taken so far.
     spent: Duration,
+    /// What has been started ahead of the present check.
+    early_runs: EarlyRuns,
 }
 
 /// The [`Outcome`] of the default, without its log, which may be large.
@@ -92,18 +96,21 @@ impl Sanitizer {
             cannot_start: None,
             too_large: HashMap::new(),
             spent: Duration::ZERO,
+            early_runs: EarlyRuns::default(),
         }
     }
 
     /// Returns one verdict for each of `cases`. They must be of one workload, and each
     /// configuration must have given right results on its case. The smallest cases run first.
-    pub fn check(&mut self, cases: &[(SanitizerCase<'_>, Config)]) -> Result<Vec<Sanitized>> {
-        let size = |index: usize| cases[index].0.size();
-        let mut by_size: Vec<_> = (0..cases.len()).collect();
-        by_size.sort_by(|&a, &b| size(a).total_cmp(&size(b)));
+    pub fn check(
+        &mut self,
+        cases: &[(SanitizerCase<'_>, Config)],
+        early_runs: EarlyRuns,
+    ) -> Result<Vec<Sanitized>> {
+        self.early_runs = early_runs;
         let mut verdicts = BTreeMap::new();
         let mut with_verdict = BTreeSet::new();
-        for index in by_size {
+        for index in by_size(cases) {
             let (case, config) = &cases[index];
             let has_verdict = with_verdict.contains(config);
             let started = Instant::now();
@@ -118,6 +125,7 @@ impl Sanitizer {
             }
             verdicts.insert(index, verdict);
         }
+        self.early_runs = EarlyRuns::default();
         Ok(verdicts.into_values().collect())
     }
 
@@ -130,11 +138,7 @@ impl Sanitizer {
         config: Config,
         has_verdict: bool,
     ) -> Result<Sanitized> {
-        let time_limit = if has_verdict {
-            tool.time_limit() / TIME_DIVISOR_AFTER_A_VERDICT
-        } else {
-            tool.time_limit()
-        };
+        let time_limit = time_limit(tool, has_verdict);
         let not_run = |obstacle: &Obstacle| match obstacle {
             Obstacle::TooLarge if has_verdict => Sanitized::NotRun { note: None },
             _ => Sanitized::NotRun {
@@ -232,6 +236,7 @@ impl Sanitizer {
             mut findings,
             obstacle,
             log,
+            ..
         } = self.execute(run)?;
         let Some(first) = findings.first().cloned() else {
             return Ok(obstacle.map_or(Comparison::Clean, Comparison::Blocked));
@@ -258,29 +263,18 @@ impl Sanitizer {
 
     /// Repeats `run` with the default configuration, unless that has been done.
     fn default_outcome(&mut self, run: &Run<'_>) -> Result<DefaultOutcome> {
-        let SanitizerCase {
-            workload,
-            case,
-            eval,
-        } = run.case;
-        let call = (
-            &workload.id,
-            case.index,
-            &case.given,
-            eval.point.ordinal,
-            &eval.target.defines,
-        );
-        let key = crate::digest::of(&(&run.pass.words, call, &eval.target.key));
-        if let Some(known) = self.defaults.get(&key) {
-            return Ok(known.clone());
-        }
         let time_limit = run.tool.time_limit() * TIME_FACTOR_FOR_SUSPECTS;
-        let outcome = self.execute(&Run {
-            config: eval.space.baseline(),
+        let of_default = Run {
+            config: run.case.eval.space.baseline(),
             time_limit,
             may_end_early: false,
             ..*run
-        })?;
+        };
+        let key = of_default.id();
+        if let Some(known) = self.defaults.get(&key) {
+            return Ok(known.clone());
+        }
+        let outcome = self.execute(&of_default)?;
         let known = DefaultOutcome {
             findings: outcome.findings,
             obstacle: outcome.obstacle,
@@ -290,11 +284,13 @@ impl Sanitizer {
     }
 
     /// Makes one run, and reports it as a detail.
-    fn execute(&self, run: &Run<'_>) -> Result<Outcome> {
-        let started = Instant::now();
-        let outcome = run.on(&self.slot, &self.monitor)?;
+    fn execute(&mut self, run: &Run<'_>) -> Result<Outcome> {
+        let outcome = match self.early_runs.take(run) {
+            Some(outcome) => outcome,
+            None => run.on(&self.slot, &self.monitor)?,
+        };
         let config = run.case.eval.space.describe(run.config);
-        let seconds = started.elapsed().as_secs_f64();
+        let seconds = outcome.duration.as_secs_f64();
         let command =
             shlex::try_join(run.pass.words.iter().map(String::as_str)).unwrap_or_default();
         self.monitor.detail(
@@ -351,6 +347,23 @@ impl Sanitizer {
         let too_large = |was_brief| self.too_large.get(&(case.speed_group(config), was_brief));
         let too_large = too_large(is_brief).or(too_large(false))?;
         (case.size() > too_large / 2.0).then_some(Obstacle::TooLarge)
+    }
+}
+
+/// The indices of `cases`, with the smallest case first.
+fn by_size(cases: &[(SanitizerCase<'_>, Config)]) -> Vec<usize> {
+    let size = |index: usize| cases[index].0.size();
+    let mut indices = Vec::from_iter(0..cases.len());
+    indices.sort_by(|&a, &b| size(a).total_cmp(&size(b)));
+    indices
+}
+
+/// The time for a first pass. It is shorter for a configuration that `has_verdict` already.
+fn time_limit(tool: &dyn Tool, has_verdict: bool) -> Duration {
+    if has_verdict {
+        tool.time_limit() / TIME_DIVISOR_AFTER_A_VERDICT
+    } else {
+        tool.time_limit()
     }
 }
 

@@ -38,6 +38,7 @@ pub struct Outcome {
     pub obstacle: Option<Obstacle>,
     /// All that the worker and the tool printed.
     pub log: String,
+    pub duration: Duration,
 }
 
 /// What has kept a sanitizer from seeing a whole launch.
@@ -52,8 +53,22 @@ pub enum Obstacle {
 }
 
 impl Run<'_> {
+    /// A hash of all that the outcome depends on.
+    pub fn id(&self) -> String {
+        let SanitizerCase {
+            workload,
+            case,
+            eval,
+        } = self.case;
+        let point = (&workload.id, case.index, &case.given, eval.point.ordinal);
+        let candidate = (&eval.target.defines, &eval.target.key, self.config);
+        let limits = (self.time_limit, self.may_end_early);
+        crate::digest::of(&(&self.pass.words, point, candidate, limits))
+    }
+
     /// Makes the run on the device of `slot`. The only error is that the user has cancelled.
     pub fn on(&self, slot: &DeviceSlot, monitor: &Monitor) -> Result<Outcome> {
+        let started = Instant::now();
         let transcript = Transcript::default();
         let mut workload = Workload {
             wrapper: self.pass.wrapper(self.tool),
@@ -85,6 +100,7 @@ impl Run<'_> {
             findings: distinct_findings(self.tool, self.case.workload, &log),
             obstacle,
             log,
+            duration: started.elapsed(),
         })
     }
 

@@ -5,11 +5,14 @@ use super::Worker;
 use crate::error::{IoContext, Result};
 use crate::limits::Limits;
 use crate::workers::faults::{fault_of, unexpected};
-use ktune::__private::tuning::{self as protocol, Candidate, Confirmation, Reply, Request};
+use ktune::__private::tuning::{
+    self as protocol, Candidate, Confirmation, Reply, Request, TargetId,
+};
 use ktune_search::trial::{Fault, Verdict};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::BufReader;
-use std::sync::OnceLock;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use tempfile::{NamedTempFile, TempPath};
 
@@ -32,8 +35,8 @@ pub struct Reference {
     probing_time: Duration,
     /// How the default fails there, if it does.
     pub default_fault: Option<Fault>,
-    /// This is set once the defaults have been right there on many launches.
-    pub steady_defaults: OnceLock<Confirmation>,
+    /// The targets whose defaults have been right there on many launches, with all that they passed.
+    pub steady_defaults: Mutex<BTreeMap<TargetId, Vec<String>>>,
 }
 
 /// What a candidate must pass, beside one launch with right results.
@@ -91,7 +94,7 @@ impl Worker {
             data,
             probing_time: started.elapsed(),
             default_fault,
-            steady_defaults: OnceLock::new(),
+            steady_defaults: Mutex::default(),
         }))
     }
 

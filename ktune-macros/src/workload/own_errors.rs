@@ -18,8 +18,9 @@ use syn::{
 };
 
 /// The methods of `Tuning` after which `tune` can follow.
-const BUILDER_METHODS: [&str; 14] = [
+const BUILDER_METHODS: [&str; 15] = [
     "compare",
+    "compare_chunks",
     "expected",
     "input",
     "metric",
@@ -116,6 +117,7 @@ impl Rewriter<'_> {
         let is_method = |name: &str| call.method == name && call.turbofish.is_none();
         match (self.kind_of(&call.receiver), call.args.len()) {
             (Kind::Tuner, 2) => is_method("tune"),
+            (Kind::Tuning, 2) => is_method("compare_chunks"),
             (Kind::Tuning, 1) => ["tune", "prepare", "reference", "compare"]
                 .into_iter()
                 .any(is_method),

@@ -153,6 +153,11 @@ pub trait DeviceOps: Transfers + Any + Send + Sync {
         Err("this device compares nothing itself".into())
     }
 
+    /// Whether a tune point can begin within the call of another, and leave that one as it was.
+    fn can_nest_tune_points(&self) -> bool {
+        true
+    }
+
     /// Says that the buffers of a new tune point are about to be named. At a program's call,
     /// `queue` is the site's, and this fails if such a call cannot be repeated.
     fn begin_tune_point(&self, _queue: Option<&dyn Any>) -> Result {

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "tuning")]
 mod bounds;
+mod chunks;
 #[cfg(feature = "tuning")]
 mod groups;
 mod peers;
@@ -9,6 +10,7 @@ mod scales;
 #[cfg(test)]
 mod tolerance_tests;
 
+pub(crate) use chunks::judge_chunks;
 #[cfg(feature = "tuning")]
 pub use {
     bounds::Bounds,

@@ -61,6 +61,8 @@ struct HookState {
     device: Option<(&'static str, Arc<dyn DeviceOps>)>,
     /// This is `Some` while the tuned call runs.
     watch: Option<Watch>,
+    /// The watch of a tuned call that waits at one of its sites.
+    suspended: Option<Watch>,
     /// The candidate that this worker is dedicated to. Its target runs it when nothing is forced.
     dedicated: Option<Candidate>,
     /// The *stand-ins*: configurations that other targets run in place of their defaults.
@@ -70,6 +72,7 @@ struct HookState {
 static STATE: Mutex<HookState> = Mutex::new(HookState {
     device: None,
     watch: None,
+    suspended: None,
     dedicated: None,
     stand_ins: Vec::new(),
 });
@@ -133,6 +136,22 @@ pub(super) fn watching<T>(watch: Watch, calls: impl FnOnce() -> T) -> (T, Watch)
     let result = isolation::run_as(candidate.as_ref(), calls);
     pause::set_running(false);
     (result, state().watch.take().unwrap_or_default())
+}
+
+/// Runs `work`, which must not unwind, from within the tuned call but not under its watch.
+pub(super) fn apart<T>(work: impl FnOnce() -> T) -> T {
+    let mut before = state();
+    before.suspended = before.watch.take();
+    drop(before);
+    let result = work();
+    let mut after = state();
+    after.watch = after.suspended.take();
+    result
+}
+
+/// Whether the work of [`apart`] is running.
+pub(super) fn is_apart() -> bool {
+    state().suspended.is_some()
 }
 
 /// A guard that a visit holds until the site returns, if it is timed or may cut the call short.

@@ -34,6 +34,7 @@ pub use dry_run::scattered;
 pub use serving::{Served, compiler_of_sites, serve};
 pub use stopwatch::include_other_queues;
 pub use tune_point::serve_tune_point;
+pub(crate) use tune_point::site_alone::set_queue;
 pub(crate) use visit::Visit;
 
 use ktune_core::protocol::WORKER_VARIABLE;

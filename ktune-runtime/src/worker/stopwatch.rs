@@ -52,6 +52,8 @@ pub struct Stopwatch {
 /// What a stopwatch has measured.
 pub struct Reading {
     pub seconds: f64,
+    /// The seconds of each span, in their order.
+    pub spans: Vec<f64>,
     /// Whether every gate stayed closed until its span was enqueued.
     pub gate_held: bool,
 }
@@ -198,16 +200,18 @@ impl Stopwatch {
 
     /// Adds up the spans. The queue must have finished.
     pub fn read(self) -> Result<Reading> {
-        let mut seconds = 0.0;
+        let mut spans = Vec::new();
         for span in self.spans? {
-            seconds += self.ops.seconds_between(&span.start, &span.end)? + span.waited;
+            let mut seconds = self.ops.seconds_between(&span.start, &span.end)? + span.waited;
             let late = span.lateness(&*self.ops)?;
             if late > JOINING_SECONDS.get().copied().unwrap_or(0.0) {
                 seconds += late;
             }
+            spans.push(seconds);
         }
         Ok(Reading {
-            seconds,
+            seconds: spans.iter().sum(),
+            spans,
             gate_held: self.gate_held,
         })
     }

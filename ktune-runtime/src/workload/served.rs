@@ -4,7 +4,7 @@ use super::cases::{Axis, Body, Case, Weigh, named};
 use super::tuner::Tuner;
 use crate::backend::{Backend, Compiler, Device, DeviceInfo, DeviceOps};
 use crate::error::Result;
-use crate::worker::{Served, compiler_of_sites, hook, include_other_queues, serve};
+use crate::worker::{Served, compiler_of_sites, hook, include_other_queues, serve, set_queue};
 use std::sync::Arc;
 
 /// A workload's cases and body, and its tuner once a device is open.
@@ -50,7 +50,8 @@ impl<D: Device> Served for Workload<'_, D> {
         let (device, ops) = D::open(info)?;
         hook::set_device(D::Backend::INFO.name, ops.clone());
         include_other_queues(&ops);
-        self.tuner = Some(Tuner::new(device, ops.clone()));
+        let tuner = self.tuner.insert(Tuner::new(device, ops.clone()));
+        set_queue(tuner.device.clone(), ops.clone());
         Ok(ops)
     }
 

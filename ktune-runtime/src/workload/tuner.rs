@@ -12,6 +12,7 @@ use crate::subject::{Bench, Upload};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::panic::Location;
+use std::rc::Rc;
 use std::sync::Arc;
 
 /// A workload's access to the device that is being tuned.
@@ -28,14 +29,14 @@ use std::sync::Arc;
 /// # });
 /// ```
 pub struct Tuner<D> {
-    pub(super) device: D,
+    pub(super) device: Rc<D>,
     pub(super) bench: Bench,
 }
 
 impl<D: Device> Tuner<D> {
     pub(crate) fn new(device: D, ops: Arc<dyn DeviceOps>) -> Self {
         Self {
-            device,
+            device: Rc::new(device),
             bench: Bench::new(ops),
         }
     }

@@ -7,7 +7,8 @@ use super::prepared::Steps;
 use super::tensor::Tensor;
 use super::tuned_call::{Reference, Settings, TunedCall, run_once};
 use crate::backend::Device;
-use crate::compare::Tolerance;
+use crate::compare::{Tolerance, judge_chunks};
+use crate::element::Element;
 use crate::error::Result;
 use crate::subject::{Bench, GoalHooks, Observer, Trial};
 
@@ -31,8 +32,8 @@ pub struct Tuning<'t, D, O> {
     settings: Settings<'t, D, O>,
     goal_hooks: GoalHooks<'t>,
     own_buffers: OwnBuffers,
-    /// The first error in naming one of those. `tune` returns it.
-    naming: Result,
+    /// The first error in setting this up. `tune` returns it.
+    setup: Result,
 }
 
 impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
@@ -51,7 +52,7 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
             settings,
             goal_hooks: GoalHooks::default(),
             own_buffers: OwnBuffers::default(),
-            naming: bench.ops.begin_tune_point(None),
+            setup: bench.ops.begin_tune_point(None),
         }
     }
 
@@ -73,7 +74,7 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
     #[track_caller]
     pub fn input<B: Tensor<D> + ?Sized>(mut self, buffer: &'t B) -> Self {
         let added = self.own_buffers.add(self.settings.bench, buffer, false);
-        self.naming = self.naming.and(added);
+        self.setup = self.setup.and(added);
         self
     }
 
@@ -82,7 +83,7 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
     #[track_caller]
     pub fn workspace<B: Tensor<D> + ?Sized>(mut self, buffer: &'t B) -> Self {
         let added = self.own_buffers.add(self.settings.bench, buffer, true);
-        self.naming = self.naming.and(added);
+        self.setup = self.setup.and(added);
         self
     }
 
@@ -121,6 +122,37 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
     pub fn compare(mut self, judge: impl Fn(&O::Values, &O::Values) -> Result + 't) -> Self {
         self.settings.comparison = Some(Box::new(move |expected, actual| {
             judge(&O::decode(expected), &O::decode(actual))
+        }));
+        self
+    }
+
+    /// Like [`compare`](Self::compare), but `judge` gets `len` values of one output at a time, such
+    /// as a row. The last chunk may be shorter. It runs on all the cores.
+    ///
+    /// ```
+    /// # ktune::__private::run_workload::<ktune::Host>(&[], &|_| Ok(1.0), &|t, _| {
+    /// t.outputs(&mut t.random::<u32>(64 * 100))
+    ///     .reference(|rows| rows.chunks_mut(100).for_each(|row| row.sort()))
+    ///     .compare_chunks(100, |expected, actual| {
+    ///         if actual[50] == expected[50] { Ok(()) } else { Err("another median".into()) }
+    ///     })
+    ///     .tune(|rows| rows.chunks_mut(100).for_each(|row| _ = row.select_nth_unstable(50)))
+    /// # });
+    /// ```
+    pub fn compare_chunks<T: Element>(
+        mut self,
+        len: usize,
+        judge: impl Fn(&[T], &[T]) -> Result + Sync + 't,
+    ) -> Self
+    where
+        O: Outputs<D, Values = Vec<T>>,
+    {
+        if len == 0 {
+            let error = "`compare_chunks` needs a length of at least 1";
+            self.setup = self.setup.and(Err(error.into()));
+        }
+        self.settings.comparison = Some(Box::new(move |expected, actual| {
+            judge_chunks(&expected[0], &actual[0], len, &judge)
         }));
         self
     }
@@ -210,7 +242,7 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
     }
 
     pub(super) fn tune_steps(self, call: impl Steps<O>) -> Result {
-        self.naming?;
+        self.setup?;
         self.settings
             .tolerance
             .map_or(Ok(()), Tolerance::validate)?;
@@ -251,5 +283,21 @@ impl<'t, D: Device, O: Outputs<D>> Tuning<'t, D, O> {
         convert: impl Fn(Result<(), E>) -> Result + 't,
     ) -> Self {
         self.compare(move |expected, actual| convert(judge(expected, actual)))
+    }
+
+    /// What `#[workload]` makes of a call of `compare_chunks`.
+    #[doc(hidden)]
+    pub fn compare_chunks_converting<T: Element, E>(
+        self,
+        len: usize,
+        judge: impl Fn(&[T], &[T]) -> Result<(), E> + Sync + 't,
+        convert: impl Fn(Result<(), E>) -> Result + Sync + 't,
+    ) -> Self
+    where
+        O: Outputs<D, Values = Vec<T>>,
+    {
+        self.compare_chunks(len, move |expected, actual| {
+            convert(judge(expected, actual))
+        })
     }
 }

@@ -203,6 +203,39 @@ fn tune_rough(t: &ktune::Tuner<ktune::Host>, way: u8) -> ktune::Result {
 
 #[test]
 #[cfg_attr(not(feature = "slow"), ignore = "slow: builds a crate")]
+fn a_comparison_of_chunks_sees_every_row_and_no_bytes_twice() {
+    let source = r#"
+#[ktune::tunable(params(V = [1, 2, 3, 4]))]
+fn rows(y: &mut [u32]) {
+    y.iter_mut().zip(0..).for_each(|(value, index)| *value = index);
+    if V == 3 { y.chunks_mut(1000).for_each(|row| row.reverse()); }
+    if V == 4 { y[199_999] = 0; }
+}
+
+#[ktune::workload]
+fn tune_rows(t: &ktune::Tuner<ktune::Host>) -> Result<(), Box<dyn std::error::Error>> {
+    let sum = |row: &[u32]| row.iter().sum::<u32>();
+    let tuning = t.outputs(&mut vec![0u32; 200_000]).compare_chunks(1000, |expected, actual| -> std::io::Result<()> {
+        if expected[0] == 0 { eprintln!("comparing"); }
+        if sum(expected) == sum(actual) { Ok(()) } else { Err(std::io::Error::other("another sum")) }
+    }).tune(|y| rows(y));
+    Ok(tuning?)
+}"#;
+    let run = Project::host("own-chunks", source)
+        .json("-v --strategy brute_force --jobs 1")
+        .succeeds()
+        .clears(&[1, 2, 3])
+        .blames(4, "wrong", &["in the chunk at output[199000]: another sum"]);
+    let between = |from: &str, to: &str| {
+        let (_, rest) = run.stderr.split_once(from).unwrap();
+        rest.split_once(to).unwrap().0.to_owned()
+    };
+    assert!(run.stderr.contains("comparing"));
+    assert!(!between("Tried V=1", "Tried V=2").contains("comparing"));
+}
+
+#[test]
+#[cfg_attr(not(feature = "slow"), ignore = "slow: builds a crate")]
 fn a_winner_that_fails_at_another_size_serves_only_its_own() {
     let source = PACE_SITE
         .replace("/* host */", "if V == 2 && n != 2 { y.fill(0); }")

@@ -74,6 +74,49 @@ fn with_stand_in(name: &str, cc_flags: &[&str]) -> Project {
 
 #[test]
 #[cfg_attr(not(feature = "full"), ignore = "needs NVRTC")]
+fn a_site_with_outputs_is_timed_without_its_slow_call_if_its_visits_are_alike() {
+    let project = with_stand_in("cuda-site-alone", &[]);
+    project.replace(
+        "src/main.rs",
+        "13, 2048, 256, 500, 128]),",
+        "256, 500]), outputs(y),",
+    );
+    project.replace("src/main.rs", "1000", "200");
+    let call = r#"|y| {
+        use std::io::Write;
+        std::fs::File::options().create(true).append(true).open("scratch/calls")?.write_all(b".")?;
+        std::thread::sleep(std::time::Duration::from_millis(40));
+        double(t.device(), &x, &mut first)?;
+        double(t.device(), &second, y)
+    }"#;
+    project.replace("src/main.rs", "|y| double(t.device(), &x, y)", call);
+    let buffers = r#"let mut first = t.zeros::<f32>(200)?;
+    let second = t.upload(&t.random::<f32>(std::fs::read("scratch/len")?.len()))?;
+    let x = t.upload"#;
+    project.replace("src/main.rs", "let x = t.upload", buffers);
+    project.replace("src/main.rs", "{ 1 }", "{ 2 }");
+    let times_of = |run: &Run| {
+        let winner = &run.events("winner")[0];
+        ["time_ms", "default_time_ms"].map(|name| winner[name].as_f64().unwrap())
+    };
+
+    project.write("scratch/len", [0; 200]);
+    let run = project.json("-v --samples 200 --short-list 0").succeeds();
+    let run = run.says(&["of `double` without the rest of its call"]);
+    assert_eq!((run.winner(), times_of(&run)), (256, [2.0, 14.0]));
+    assert_eq!(run.trial(500)["samples_ms"].as_array().unwrap().len(), 200);
+    run.blames(7, "crash", &["ILLEGAL_ADDRESS"]);
+    let calls = project.read("scratch/calls").len();
+    assert!(calls < 200, "{calls} calls");
+
+    project.write("scratch/len", [0; 32]);
+    let run = project.json("-v --short-list 0").succeeds();
+    assert_eq!((run.winner(), times_of(&run)), (256, [2.0, 8.0]));
+    assert!(!run.stderr.contains("without the rest"), "{}", run.stderr);
+}
+
+#[test]
+#[cfg_attr(not(feature = "full"), ignore = "needs NVRTC")]
 fn the_host_path_compiles_ahead_survives_faults_and_ships() {
     let project = with_stand_in("cuda-host", &[]);
     let run = project

@@ -184,6 +184,7 @@ fn failure() -> Failure {
 fn timing() -> Timing {
     Timing {
         is_warm: true,
+        site_visits: Some(2),
         batch: 8,
         repeats: 3,
         gated: true,

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// One site at one tune point, and how its configurations are to be run.
+#[derive(Clone)]
 pub struct EvalTarget {
     /// Where in the workload the site is called.
     pub point: TunePoint,

@@ -118,7 +118,7 @@ wire!(struct GeneratedKernels { params, variants });
 wire!(struct ParamInfo { name, kind, values });
 wire!(struct Candidate { target, config });
 wire!(struct CallRange { from, until });
-wire!(struct Timing { batch, repeats, gated, is_warm });
+wire!(struct Timing { batch, repeats, gated, is_warm, site_visits });
 wire!(struct Unit { defines, path, entry, options, source, tool });
 wire!(struct Tool { language, command, version, is_launcher });
 wire!(struct Identity { name, architecture, vendor });

@@ -254,4 +254,7 @@ pub struct Timing {
     pub gated: bool,
     /// Whether the inputs stay in the device's cache from the last call.
     pub is_warm: bool,
+    /// If this is set, the tuned call waits at the target's first visit, and only that site's body
+    /// is repeated. The sample is its time, multiplied by this number of visits.
+    pub site_visits: Option<u32>,
 }

@@ -14,6 +14,7 @@ pub use offered::{Lend, Offer, Work};
 
 use super::pause;
 use super::program_calls as calls;
+use super::tune_point::site_alone;
 use crate::backend::Device;
 use crate::site::Site;
 
@@ -33,6 +34,9 @@ pub fn count_call() -> Option<u64> {
 
 /// Whether the site should [`offer`] the call that it is about to make.
 pub fn wants_calls_of(site: &'static Site) -> bool {
+    if !calls::is_program() {
+        return site_alone::is_awaited(site);
+    }
     if !calls::is_programs_own() || whole_run::repeats_nothing() {
         return false;
     }
@@ -42,6 +46,9 @@ pub fn wants_calls_of(site: &'static Site) -> bool {
 
 /// Lets the worker repeat a call. Afterwards the site runs its body once more, for the program.
 pub fn offer<D: Device>(offer: Offer, lend: Lend<'_, D>) {
+    if !calls::is_program() {
+        return site_alone::serve_if_awaited(&offer, lend);
+    }
     start::serve_if_awaited::<D>();
     seek::serve_if_sought(&offer, lend);
     whole_run::sampled_checks::check(offer, lend);

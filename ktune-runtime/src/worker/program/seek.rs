@@ -1,6 +1,6 @@
 //! Lets the program run to the call that the engine has asked for, and makes that a tune point.
 
-use super::device::{self, Opened};
+use super::device;
 use super::offered::{Lend, Offer};
 use crate::backend::Device;
 use crate::site::Site;
@@ -82,7 +82,7 @@ pub fn serve_if_sought<D: Device>(offer: &Offer, lend: Lend<'_, D>) {
     let Some(_pause) = Pause::begin() else {
         return;
     };
-    if !can_repeat_on(opened, offer) || sought().take_if(|it| is_this_call(it)).is_none() {
+    if !offer.runs_at_once_on(&*opened.ops) || sought().take_if(|it| is_this_call(it)).is_none() {
         return;
     }
     // A driver's own handler, which it has added since, must not run before ours.
@@ -104,17 +104,6 @@ pub fn serve_if_sought<D: Device>(offer: &Offer, lend: Lend<'_, D>) {
         }
     });
     *sought() = Some(next);
-}
-
-/// Whether the call is on the open device, and runs at once and not as part of a graph.
-fn can_repeat_on(opened: &Opened, offer: &Offer) -> bool {
-    let ops = &opened.ops;
-    if !matches!(ops.adopt_queue(&*offer.queue), Ok(None)) || ops.time_on(&*offer.queue).is_err() {
-        return false;
-    }
-    let is_capturing = ops.is_capturing();
-    ops.leave_queue();
-    !is_capturing
 }
 
 fn next_run_to() -> Sought {

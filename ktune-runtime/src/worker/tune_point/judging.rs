@@ -3,7 +3,7 @@
 use super::{Outcome, TunePoint, Watch};
 use crate::backend::Region;
 use crate::error::Result;
-use crate::subject::{Bytes, Judged};
+use crate::subject::{Bytes, Judged, OutputInfo};
 use crate::worker::device_compare::{self, Comparer, Envelope};
 use std::cell::OnceCell;
 
@@ -21,8 +21,8 @@ pub struct Judge {
     comparisons_on_host: usize,
     /// These admit outputs that are within the tolerance of the reference.
     around_reference: Envelopes,
-    /// What the configuration that is being probed or confirmed gave when it was found right.
-    /// The same bytes need no second judgement.
+    /// Outputs that were found right, as those of the configuration that is being probed or
+    /// confirmed. The same bytes need no second judgement.
     accepted: Option<Bytes>,
     /// These admit exactly the bytes of `accepted`.
     around_accepted: Envelopes,
@@ -46,7 +46,15 @@ impl TunePoint<'_> {
             if self.judge.accepted.as_ref() == Some(&self.actual) {
                 return Ok(None);
             }
-            Ok(self.subject.difference(self.reference(), &self.actual))
+            let difference = self.subject.difference(self.reference(), &self.actual);
+            // No bounds can stand in for a comparison of whole outputs, but equal bytes can.
+            let is_whole = |info: &OutputInfo| matches!(info.judged, Judged::AsAWhole);
+            if difference.is_none() && self.outputs.iter().all(is_whole) {
+                self.judge
+                    .accepted
+                    .get_or_insert_with(|| self.actual.clone());
+            }
+            Ok(difference)
         })
     }
 

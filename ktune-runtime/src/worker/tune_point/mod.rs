@@ -13,6 +13,7 @@ mod large_inputs;
 mod longer_buffers;
 mod observing;
 mod output_contents;
+pub mod site_alone;
 mod timing;
 mod workspaces;
 
@@ -139,31 +140,12 @@ fn serve_until_left(
 ) -> crate::Result<Outputs> {
     let mut request = next_request();
     if !matches!(request, Request::Leave) {
-        let mut tune_point = TunePoint {
-            snapshot: Snapshot::take(bench, subject)?,
-            ops: &bench.ops,
-            outputs: subject.outputs(),
-            subject,
-            goal_hooks,
-            input_digest: bench.digest.get(),
-            baseline: Bytes::new(),
-            explicit: None,
-            actual: Bytes::new(),
-            judge: Judge::default(),
-            inputs: KnownInputs::default(),
-            was_refused: false,
-            is_rejected: false,
-            is_damaged: false,
-            may_have_own_outputs: true,
-            warm: HashSet::new(),
-            timed_as_whole_calls: HashSet::new(),
-            builds: 0,
-            evictor: None,
-            digests: SeenDigests::default(),
-            beside: Vec::new(),
-            is_repeatable: false,
-        };
+        let mut tune_point = TunePoint::new(bench, goal_hooks, subject)?;
         while !matches!(request, Request::Leave) {
+            if let Some(next) = tune_point.time_site_alone(&request) {
+                request = next;
+                continue;
+            }
             channel::answer(guarded(|| tune_point.serve(request)));
             tune_point.beside.clear();
             request = next_request();
@@ -195,7 +177,38 @@ fn call_for_workload(bench: &Bench, subject: &mut dyn Subject) -> crate::Result 
     }
 }
 
-impl TunePoint<'_> {
+impl<'a> TunePoint<'a> {
+    fn new(
+        bench: &'a Bench,
+        goal_hooks: GoalHooks<'a>,
+        subject: &'a mut dyn Subject,
+    ) -> crate::Result<Self> {
+        Ok(Self {
+            snapshot: Snapshot::take(bench, subject)?,
+            ops: &bench.ops,
+            outputs: subject.outputs(),
+            subject,
+            goal_hooks,
+            input_digest: bench.digest.get(),
+            baseline: Bytes::new(),
+            explicit: None,
+            actual: Bytes::new(),
+            judge: Judge::default(),
+            inputs: KnownInputs::default(),
+            was_refused: false,
+            is_rejected: false,
+            is_damaged: false,
+            may_have_own_outputs: true,
+            warm: HashSet::new(),
+            timed_as_whole_calls: HashSet::new(),
+            builds: 0,
+            evictor: None,
+            digests: SeenDigests::default(),
+            beside: Vec::new(),
+            is_repeatable: false,
+        })
+    }
+
     /// Answers one request.
     fn serve(&mut self, request: Request) -> Outcome<Reply> {
         match request {
@@ -298,7 +311,9 @@ impl TunePoint<'_> {
                 beside,
             } => {
                 self.beside = beside;
-                let Reading { seconds, gate_held } = self.sample(&candidate, timing)?;
+                let Reading {
+                    seconds, gate_held, ..
+                } = self.sample(&candidate, timing)?;
                 Ok(Reply::Timed { seconds, gate_held })
             }
             Request::Accuracy { candidate } => {

@@ -1,9 +1,11 @@
 //! Takes one sample of a candidate, in a way that suits how long the site runs.
 
+use super::site_alone::WholeCall;
 use super::{Outcome, TunePoint, Watch, forcing, workload_failure};
 use crate::worker::isolation;
 use crate::worker::stopwatch::{self, Reading, Stopwatch};
 use ktune_core::protocol::{Candidate, Timing};
+use std::time::Instant;
 
 /// A sample should be this many times as long as an empty one, and no shorter than `MIN_SECONDS`.
 const MIN_OVERHEAD_MULTIPLE: f64 = 20.0;
@@ -39,6 +41,7 @@ impl TunePoint<'_> {
             repeats: 1,
             gated: true,
             is_warm: false,
+            site_visits: None,
         };
         if let Some((config, seconds)) = in_program {
             let profiled = Candidate {
@@ -48,11 +51,17 @@ impl TunePoint<'_> {
             single.is_warm = self.is_warm_in_program(&profiled, single, seconds)?;
         }
         let first = self.sample(candidate, single)?;
-        if first.gate_held && first.seconds > PLAINLY_LONG_SECONDS {
+        let is_plainly_long = first.gate_held && first.seconds > PLAINLY_LONG_SECONDS;
+        if is_plainly_long && may_batch && first.spans.len() == 1 {
             return Ok(single);
         }
         // A stalled host trips the watchdog too, so it takes two trips to give up the gate.
+        let started = Instant::now();
         let second = self.sample(candidate, single)?;
+        let whole_call = WholeCall::of([&first, &second], started.elapsed());
+        if let Some(timing) = self.calibrate_site_alone(candidate, whole_call) {
+            return Ok(timing);
+        }
         let gated = first.gate_held || second.gate_held;
         let shortest = first.seconds.min(second.seconds).max(1e-9);
         let wanted = MIN_SECONDS.max(MIN_OVERHEAD_MULTIPLE * stopwatch::overhead(self.ops)?);
@@ -160,7 +169,7 @@ impl TunePoint<'_> {
         let total = stopwatch.read()?;
         Ok(Reading {
             seconds: total.seconds / f64::from(timing.batch * timing.repeats),
-            gate_held: total.gate_held,
+            ..total
         })
     }
 

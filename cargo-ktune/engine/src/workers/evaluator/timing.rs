@@ -74,10 +74,15 @@ impl PoolEvaluator<'_> {
             calibrated = self.calibrate(config)?;
         }
         let timing = try_verdict!(calibrated);
+        let site = &self.eval.target.site;
+        let scope = match timing.site_visits {
+            Some(_) => format!(", of `{site}` without the rest of its call"),
+            None => String::new(),
+        };
         self.monitor.detail(
             Step::Timing,
             format_args!(
-                "in batches of {}, {} for each sample",
+                "in batches of {}, {} for each sample{scope}",
                 timing.batch, timing.repeats
             ),
         );

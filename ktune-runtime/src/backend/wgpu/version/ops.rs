@@ -224,6 +224,10 @@ impl DeviceOps for Ops {
         Ok(())
     }
 
+    fn can_nest_tune_points(&self) -> bool {
+        false
+    }
+
     fn catch_errors(&self, call: &mut dyn FnMut() -> Result) -> Result {
         let known = lock(&self.sites).known.clone();
         catching_on(&known, call)

@@ -10,8 +10,8 @@ use crate::results::DeviceResults;
 use crate::session::predict::{self, ShapeList};
 use crate::session::verify::{Extent, verify_site};
 use crate::session::{
-    Overall, SearchSettings, Session, Shard, SiteTask, TimeBudget, TunedSite, dry_run, prepare,
-    program, report, shares, store, tune_site,
+    Overall, SearchSettings, Session, Shard, SiteTask, TimeBudget, TunedSite, dry_run,
+    later_visits, prepare, program, report, shares, store, tune_site,
 };
 use ktune_search::text::did_you_mean;
 use std::slice;
@@ -76,6 +76,9 @@ pub fn tune(
         run.overall.begin_site(index, task);
         run.tune_and_store(&mut session, task, shapes.as_ref())?;
         run.overall.count_step();
+    }
+    for index in later_visits::suspects(&mut session, &tasks, end)? {
+        run.replace_faulty_winners(&mut session, &tasks[index])?;
     }
     Ok(run.report)
 }
@@ -153,11 +156,38 @@ impl TuneRun<'_> {
             Step::Migrating,
             format_args!("the stored results of {}", task.site.name),
         );
-        let verified = verify_site(session, task, &self.settings.options.run, Extent::Migration)?;
-        for finding in &verified.findings {
-            monitor.warn(finding);
+        self.verify_and_store(session, task, Extent::Migration)
+            .map(drop)
+    }
+
+    /// Checks what has just been stored for `task` again, and has runners-up replace what fails.
+    fn replace_faulty_winners(&mut self, session: &mut Session<'_>, task: &SiteTask<'_>) -> Result {
+        let has_failed = self.verify_and_store(session, task, Extent::Shipped)?;
+        // A shard has counted off its part already. Its default serves until the next tune.
+        if has_failed && self.settings.options.shard.is_none() {
+            let (site, device) = (task.site, task.device.id());
+            self.report.sites.retain(|it| {
+                (&it.package, &it.site, it.results.id()) != (&site.package, &site.name, device)
+            });
+            let shapes = ShapeList::read(task, self.settings.options)?;
+            self.tune_and_store(session, task, shapes.as_ref())?;
         }
-        self.store(task, &verified.devices, monitor)
+        Ok(())
+    }
+
+    /// Returns whether any check has failed.
+    fn verify_and_store(
+        &mut self,
+        session: &mut Session<'_>,
+        task: &SiteTask<'_>,
+        extent: Extent,
+    ) -> Result<bool> {
+        let verified = verify_site(session, task, &self.settings.options.run, extent)?;
+        for finding in &verified.findings {
+            session.monitor.warn(finding);
+        }
+        self.store(task, &verified.devices, session.monitor)?;
+        Ok(!verified.findings.is_empty())
     }
 
     /// Decides whether the error of one site ends the run.
@@ -275,10 +305,17 @@ pub fn verify(
         sites: tasks.len(),
         ..Verification::default()
     };
-    for task in &tasks {
-        let verified = verify_site(&mut session, task, options, extent)?;
+    let mut verify_and_store = |session: &mut Session<'_>, task: &SiteTask<'_>, extent| -> Result {
+        let verified = verify_site(session, task, options, extent)?;
         verification.has_changed_files |= store(task, &verified.devices, monitor)?;
         verification.findings.extend(verified.findings);
+        Ok(())
+    };
+    for task in &tasks {
+        verify_and_store(&mut session, task, extent)?;
+    }
+    for index in later_visits::suspects(&mut session, &tasks, None)? {
+        verify_and_store(&mut session, &tasks[index], Extent::Shipped)?;
     }
     Ok(verification)
 }

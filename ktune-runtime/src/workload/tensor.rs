@@ -5,7 +5,7 @@ use crate::backend::Part;
 use crate::backend::{Output, Region, Transfers, Values};
 use crate::element::{Element, Layout};
 use crate::error::{Cause, Error, Result, with_sources};
-use std::any::{TypeId, type_name};
+use std::any::{Any, TypeId, type_name};
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 
@@ -244,15 +244,18 @@ pub fn call_method<T: ?Sized, R>(
     let what_happened = match panic::catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(error)) => format!("failed: {}", with_sources(&*error)),
-        Err(panic) => {
-            let formatted = panic.downcast_ref::<String>().map(String::as_str);
-            let message = formatted.or(panic.downcast_ref::<&str>().copied());
-            format!("panicked: {}", message.unwrap_or("no message"))
-        }
+        Err(panic) => format!("panicked: {}", panic_message(&*panic)),
     };
     let name = type_name::<T>();
     let message = format!("`Tensor::{method}` of `{name}` {what_happened}");
     Err(Error::caused_by(Cause::Tensor, message))
+}
+
+/// The text of a panic that has been caught.
+pub(super) fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    let message = formatted.or(panic.downcast_ref::<&str>().copied());
+    message.unwrap_or("no message")
 }
 
 /// Returns the storage that `tensor` lends, if it lends any.

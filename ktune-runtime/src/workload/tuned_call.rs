@@ -4,6 +4,7 @@ use super::outputs::Sealed;
 use super::prepared::Steps;
 #[cfg(feature = "tuning")]
 use super::slot::{Place, Substitution};
+use super::tensor::panic_message;
 use crate::backend::{DeviceOps, Region};
 #[cfg(feature = "tuning")]
 use crate::backend::{Guarding, Host, Overrun};
@@ -15,6 +16,7 @@ use crate::subject::{Advice, Judged, OutputInfo, Upload};
 use crate::subject::{Bench, Bytes, Subject};
 #[cfg(feature = "tuning")]
 use ktune_core::protocol::Candidate;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 type Call<'t, O> = Box<dyn FnMut(&mut O) -> Result + 't>;
 type Comparison<'t> = Box<dyn Fn(&[Vec<u8>], &[Vec<u8>]) -> Result + 't>;
@@ -194,7 +196,11 @@ impl<D: 'static, O: Sealed<D>, C: Steps<O>> Subject for TunedCall<'_, D, O, C> {
 
     fn difference(&self, expected: &Bytes, actual: &Bytes) -> Option<String> {
         if let Some(judge) = &self.settings.comparison {
-            return judge(expected, actual).err().map(|wrong| wrong.to_string());
+            let wrong = match catch_unwind(AssertUnwindSafe(|| judge(expected, actual))) {
+                Ok(verdict) => verdict.err()?.to_string(),
+                Err(panic) => format!("a panic: {}", panic_message(&*panic)),
+            };
+            return Some(format!("{wrong} (from the workload's own comparison)"));
         }
         let tolerance_rule = self.tolerance_rule(self.settings.bench.coarseness.get());
         self.layouts.iter().enumerate().find_map(|(index, layout)| {
@@ -235,7 +241,7 @@ impl<D: 'static, O: Sealed<D>, C: Steps<O>> Subject for TunedCall<'_, D, O, C> {
         }
         &Advice {
             changes_nothing: "give `tune` the buffers that the call writes, and inputs that \
-                change them",
+                change them; after an earlier `tune`, they may hold this result already",
             gives_no_number: "choose inputs with `t.random_in`",
             is_unsteady: "it changes a buffer that ktune cannot restore: one that is neither \
                 among the outputs nor from `t.upload` or `t.zeros`; name it with `.input` or \

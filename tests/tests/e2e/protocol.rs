@@ -454,6 +454,7 @@ fn requests() -> Vec<Request> {
         },
         Request::Exit,
         Request::Launch {
+            beside: Vec::new(),
             enough_seconds: Some(0.5),
             candidate: candidate(),
         },

@@ -182,7 +182,7 @@ fn a_header_does_not_fall_back_on_a_default_that_a_restriction_refuses() {
     project
         .run("job.toml --emit tuned.h")
         .succeeds()
-        .says(&["since it is not allowed at n="]);
+        .says(&["; it is not allowed at n="]);
     assert_eq!(
         ["-DKTUNE_KEY_n=6", "-DKTUNE_KEY_n=7", ""].map(|flags| project.value_in_header(flags)),
         [3, 2, 2]

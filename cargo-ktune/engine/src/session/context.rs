@@ -23,6 +23,8 @@ pub struct Session<'a> {
     pub latest_winners: LatestWinners,
     /// What is right at the tune points that several sites are confirmed at.
     pub shared_points: SharedPoints,
+    /// Whether each site's sanitizer runs have all of a call that reaches other sites too.
+    pub sanitizes_whole_calls: bool,
 }
 
 /// This run's winners, whether or not they are stored yet, by the device's label and the call.

@@ -17,6 +17,8 @@
 //! 7. [`report`] joins the winners with the stored results.
 //! 8. [`predict`] fills a table for untuned shapes, if the caller has asked for one.
 //!
+//! Once all tasks are done, [`later_visits`] sanitizes the calls that reach several sites.
+//!
 //! For the user's own program, [`program`] chooses the calls first, and has the last word.
 //!
 //! The stages change two things, which they take as arguments: the [`Session`], which has the
@@ -32,6 +34,7 @@ mod family;
 mod finals;
 #[cfg(test)]
 mod fixtures;
+pub mod later_visits;
 mod leaders;
 mod listed_cases;
 mod other_shapes;

@@ -5,10 +5,11 @@ use super::leaders::Leaders;
 use super::problem::SiteCall;
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
-use crate::workers::{DeviceSlot, MAX_LOSSES, Purpose, Worker, WorkerPool, search_on_lanes};
+use crate::workers::{
+    DeviceSlot, MAX_LOSSES, PoolEvaluator, Purpose, Worker, WorkerPool, search_on_lanes,
+};
 use ktune::__private::tuning::Timing;
 use ktune_search::search::{Sampler, TrialQueue};
-use ktune_search::trial::Evaluator;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -80,7 +81,7 @@ impl WorkerPools {
         &'s mut self,
         device: &TaskDevice,
         call: &'s SiteCall<'_>,
-    ) -> impl Evaluator + use<'s> {
+    ) -> PoolEvaluator<'s> {
         self.evaluator_for(Purpose::Decision, device, call)
     }
 
@@ -89,7 +90,7 @@ impl WorkerPools {
         purpose: Purpose,
         device: &TaskDevice,
         call: &'s SiteCall<'_>,
-    ) -> impl Evaluator + use<'s> {
+    ) -> PoolEvaluator<'s> {
         self.ensure_started(device, call);
         let timing = self.timings.entry(call.context.clone()).or_default();
         let beside = self.leaders.beside(device, call);

@@ -79,6 +79,10 @@ fn advice(fault: &Fault) -> Option<String> {
         _ if fault.message.contains("is still mapped") => {
             "ktune reads each buffer that the site is given; unmap it before the call"
         }
+        _ if fault.message.contains("the workload's own comparison") => {
+            "see that the comparison accepts a right result; the last chunk of `compare_chunks` \
+             may be shorter than the others"
+        }
         Status::Crash | Status::Wrong => {
             "see that the buffers are large enough, and that the launch's arguments match the \
              kernel's"

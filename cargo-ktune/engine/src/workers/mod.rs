@@ -37,7 +37,7 @@ pub use agent::serve_as_agent;
 pub use constraint_oracle::constraint_oracle;
 pub use device_lock::lock_devices;
 pub use eval_target::{EvalTarget, are_of_several_sites, literal_for};
-pub use evaluator::Purpose;
+pub use evaluator::{PoolEvaluator, Purpose};
 pub use faults::{fault_of, unexpected};
 pub use launch::{AGENT_ARGUMENT, JOB_WORKER_ARGUMENT, parse_launcher};
 pub use long_wait::Activity;
@@ -45,7 +45,8 @@ pub use multi_device::{Lane, MAX_LOSSES, search_on_lanes};
 pub use pool::WorkerPool;
 pub use process::{Listened, Process, Reached};
 pub use sanitizer::{
-    EarlyRuns, ProgramSanitizer, Sanitized, SanitizedRun, Sanitizer, SanitizerCase, is_sanitizer,
+    CallVerdict, EarlyRuns, ProgramSanitizer, Sanitized, SanitizedRun, Sanitizer, SanitizerCase,
+    is_sanitizer,
 };
 pub use slots::{DeviceGroups, DeviceSlot};
 pub use worker::{Checks, Reference, TunePoint, Worker};

@@ -16,6 +16,8 @@ pub trait Benchmark {
     fn admit(&mut self, configs: &[Config]) -> Result<Vec<Config>>;
     /// Takes `count` samples of each configuration, in alternating rounds.
     fn rounds(&mut self, configs: &[Config], count: usize) -> Result<Vec<Verdict<Series>>>;
+    /// Says that the next rounds decide what ships, so their samples must leave nothing out.
+    fn begin_duel(&mut self) {}
 }
 
 /// The samples of one configuration, with one for each round.

@@ -30,6 +30,7 @@ pub fn decide(benchmark: &mut dyn Benchmark, input: &RaceInput) -> Result<Option
         challengers
             .retain(|&config| Some(config) != incumbent && input.finalists.contains(&config));
         let challenger = screening::leader(&mut race, challengers)?;
+        race.begin_duel();
         let decision = match (incumbent, challenger) {
             (Some(incumbent), challenger) => duel::run(&mut race, incumbent, challenger)?,
             (None, Some(unopposed)) => duel::run(&mut race, unopposed, None)?,

@@ -110,4 +110,8 @@ impl<'a> Race<'a> {
         }
         Ok(all_worked)
     }
+
+    pub fn begin_duel(&mut self) {
+        self.benchmark.begin_duel();
+    }
 }

@@ -39,7 +39,7 @@ wire!(enum Request {
     20 Export { default },
     21 Dedicate { candidate },
     22 Confirm { candidate, reference, launches, beside },
-    23 Launch { candidate, enough_seconds },
+    23 Launch { candidate, beside, enough_seconds },
     24 ProbeZones { default },
     25 ProbeOutput { default, output },
     26 ProbeWorkspaces { default },

@@ -134,6 +134,8 @@ pub enum Request {
     /// Makes one call with no check, for a sanitizer to watch. It needs no `Reference`.
     Launch {
         candidate: Candidate,
+        /// What the call's other targets run, in place of their defaults.
+        beside: Vec<Candidate>,
         /// Once the call has taken this many seconds, the end of a visit of the candidate's target
         /// ends it too. The worker then answers, and waits for `Exit`.
         enough_seconds: Option<f64>,

@@ -244,8 +244,10 @@ impl<'a> TunePoint<'a> {
             }
             Request::Launch {
                 candidate,
+                beside,
                 enough_seconds,
             } => {
+                self.beside = beside;
                 let end = |seconds| Instant::now() + Duration::from_secs_f64(seconds);
                 let watch = Watch {
                     cut_short_after: enough_seconds.map(end),

@@ -78,7 +78,11 @@ impl<'a> Confirmer<'a> {
         Self {
             cases: FamilyCases::new(task, family, &session.coverage, kept_winners),
             log,
-            sanitizer: Sanitizer::new(&task.device.slots[0], session.monitor),
+            sanitizer: Sanitizer::new(
+                &task.device.slots[0],
+                session.monitor,
+                session.sanitizes_whole_calls,
+            ),
             notes: UniqueMessages::new(session.monitor),
             has_warned_of_default: false,
         }
@@ -133,7 +137,8 @@ impl<'a> Confirmer<'a> {
             let slot = &slots[attempts % slots.len()];
             if self.log.probes.slot != *slot {
                 self.log.probes.slot = slot.clone();
-                self.sanitizer = Sanitizer::new(slot, session.monitor);
+                self.sanitizer =
+                    Sanitizer::new(slot, session.monitor, session.sanitizes_whole_calls);
             }
             let confirmed = self.run_checks(session, states, requests);
             self.log.probes.release_device();

@@ -133,6 +133,7 @@ impl<'d, 'a> DryRun<'d, 'a> {
             coverage: Coverage::new(plan, selection, &self.broken_workloads, self.listed_cases),
             latest_winners: BTreeMap::new(),
             shared_points: SharedPoints::default(),
+            sanitizes_whole_calls: false,
         }
     }
 

@@ -33,6 +33,8 @@ pub struct Rounds<'r, 'a> {
     knees: BTreeMap<usize, Knee>,
     /// What these rounds have measured, by a problem's index and the configuration.
     samples: BTreeMap<(usize, Config), Samples>,
+    /// Whether the duel has begun. A site is then never timed without the rest of its call.
+    is_duel: bool,
 }
 
 impl<'r, 'a> Rounds<'r, 'a> {
@@ -51,6 +53,7 @@ impl<'r, 'a> Rounds<'r, 'a> {
             rng: ChaCha8Rng::seed_from_u64(seed),
             knees: BTreeMap::new(),
             samples: BTreeMap::new(),
+            is_duel: false,
         }
     }
 
@@ -135,7 +138,8 @@ impl<'r, 'a> Rounds<'r, 'a> {
     ) -> Result<Vec<Verdict<Series>>> {
         let task = self.state.task;
         let problem = &task.problems[index];
-        let mut evaluator = self.pools.evaluator(&task.device, &problem.call);
+        let evaluator = self.pools.evaluator(&task.device, &problem.call);
+        let mut evaluator = evaluator.with_whole_calls(self.is_duel);
         let started = Instant::now();
         let timed = interleave(&mut evaluator, configs, count, &mut self.rng)?;
         // A sample also pays for the rest of its call, and for restoring the buffers.
@@ -225,6 +229,10 @@ impl Benchmark for Rounds<'_, '_> {
             Ok(mean_series(&cases?, count))
         };
         Ok((0..configs.len()).map(combined).collect())
+    }
+
+    fn begin_duel(&mut self) {
+        self.is_duel = true;
     }
 }
 

@@ -122,7 +122,7 @@ fn explain_sizes(
     if let Some(fault) = &key.fault_elsewhere {
         if fault.status != Status::Excluded {
             monitor.warn(format_args!(
-                "{subject}, since it is {}: {}",
+                "{subject}; on another size it fails ({}): {}",
                 fault.status,
                 fault.headline()
             ));
@@ -149,7 +149,7 @@ fn explain_sizes(
         return;
     }
     match &key.refused_at {
-        Some(size) => monitor.note(format_args!("{subject}, since it is not allowed at {size}")),
+        Some(size) => monitor.note(format_args!("{subject}; it is not allowed at {size}")),
         None => monitor.note(format_args!(
             "{subject}, since no other size could be checked; that takes an integer argument in \
              `cases` that changes the key"

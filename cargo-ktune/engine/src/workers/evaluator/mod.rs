@@ -57,6 +57,10 @@ pub struct PoolEvaluator<'a> {
     applied_settings: Vec<f64>,
     /// How the target is timed. It outlives this evaluator, so that all samples are taken alike.
     timing: &'a Mutex<Option<Timing>>,
+    /// Whether each sample has the whole call, even if `timing` would have the site alone.
+    has_whole_calls: bool,
+    /// The least time of the site alone that a whole call has borne out.
+    least_trusted_ms: f64,
     /// The configurations that will be checked next, with the oldest first.
     announced: VecDeque<Announced>,
     /// The configuration that was checked last, and its kernels. It may get a second check.
@@ -93,6 +97,8 @@ impl WorkerPool {
             latest: None,
             applied_settings: Vec::new(),
             timing,
+            has_whole_calls: false,
+            least_trusted_ms: f64::INFINITY,
             announced: VecDeque::new(),
             wave: HashMap::new(),
         }
@@ -100,6 +106,12 @@ impl WorkerPool {
 }
 
 impl PoolEvaluator<'_> {
+    /// Has each sample run the whole call, if `has_whole_calls`.
+    pub fn with_whole_calls(mut self, has_whole_calls: bool) -> Self {
+        self.has_whole_calls = has_whole_calls;
+        self
+    }
+
     /// Checks all the announced configurations, with each worker taking the next as it gets free.
     fn run_wave(&mut self) -> Result {
         let device = &self.pool.slot.device;

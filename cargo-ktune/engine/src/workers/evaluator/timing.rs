@@ -4,7 +4,7 @@
 //! leaves out the host's part. A site that waits for the device cannot be timed that way. A
 //! watchdog then opens the gate, and the target's later samples do without it.
 
-use super::PoolEvaluator;
+use super::{PoolEvaluator, Purpose};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::monitor::Step;
@@ -20,6 +20,12 @@ const SAMPLES_PER_CALIBRATION: u32 = 10;
 const MAX_RETRIES_OF_ZERO: usize = 3;
 /// Each of those samples has this many times the usual launches.
 const REPEAT_FACTOR_AFTER_ZERO: u32 = 16;
+/// A site's time alone may be this many times less than its time in the call, and be trusted.
+const MAX_UNDERSTATEMENT: f64 = 2.0;
+/// A stalled call can exceed that by chance, so this many are tried.
+const CALLS_TO_TRUST: usize = 3;
+/// A time alone is put to that test if it beats every time that has passed it by this factor.
+const MIN_GAIN_TO_TEST: f64 = 1.1;
 
 /// What one timed request has measured.
 struct Sample {
@@ -33,6 +39,45 @@ impl PoolEvaluator<'_> {
     pub(super) fn sample_milliseconds(&mut self, config: Config) -> Result<Verdict<f64>> {
         let timing = try_verdict!(self.timing(config)?);
         try_verdict!(self.apply_settings(config)?);
+        if self.has_whole_calls {
+            return self.sample_with(config, in_whole_calls(timing));
+        }
+        let milliseconds = try_verdict!(self.sample_with(config, timing)?);
+        let is_new_best = MIN_GAIN_TO_TEST * milliseconds < self.least_trusted_ms;
+        if timing.site_visits.is_some() && self.purpose == Purpose::Search && is_new_best {
+            return self.test_against_call(config, timing, milliseconds);
+        }
+        Ok(Ok(milliseconds))
+    }
+
+    /// Returns `alone_ms`, unless `config` takes much longer in the whole call, as on other data. In
+    /// that case it returns the call's time, and all later samples of the target have whole calls.
+    fn test_against_call(
+        &mut self,
+        config: Config,
+        timing: Timing,
+        alone_ms: f64,
+    ) -> Result<Verdict<f64>> {
+        let mut in_call_ms = f64::INFINITY;
+        for _ in 0..CALLS_TO_TRUST {
+            let sample = try_verdict!(self.sample_with(config, in_whole_calls(timing))?);
+            in_call_ms = in_call_ms.min(sample);
+            if in_call_ms <= MAX_UNDERSTATEMENT * alone_ms {
+                self.least_trusted_ms = alone_ms;
+                return Ok(Ok(alone_ms));
+            }
+        }
+        if let Some(timing) = &mut *lock(self.timing) {
+            *timing = in_whole_calls(*timing);
+        }
+        let (site, config) = (&self.eval.target.site, self.eval.space.describe(config));
+        let text =
+            format_args!("`{site}` in whole calls from now on, since {config} is slower there");
+        self.monitor.detail(Step::Timing, text);
+        Ok(Ok(in_call_ms))
+    }
+
+    fn sample_with(&mut self, config: Config, mut timing: Timing) -> Result<Verdict<f64>> {
         let mut sample = try_verdict!(self.time(config, timing)?);
         // A stalled host trips the watchdog once. A site that waits for the device always does.
         if !sample.gate_held {
@@ -40,6 +85,7 @@ impl PoolEvaluator<'_> {
         }
         if !sample.gate_held {
             self.stop_gating();
+            timing.gated = false;
         }
         // A time below the clock's resolution reads as 0, which must not win.
         for _ in 0..MAX_RETRIES_OF_ZERO {
@@ -48,7 +94,7 @@ impl PoolEvaluator<'_> {
             }
             let longer = Timing {
                 repeats: REPEAT_FACTOR_AFTER_ZERO * timing.repeats,
-                ..lock(self.timing).unwrap_or(timing)
+                ..timing
             };
             sample = try_verdict!(self.time(config, longer)?);
         }
@@ -155,6 +201,20 @@ impl PoolEvaluator<'_> {
             })),
             reply => Err(unexpected(&reply)),
         }
+    }
+}
+
+/// `timing`, but with the rest of the call if that is left out.
+fn in_whole_calls(timing: Timing) -> Timing {
+    if timing.site_visits.is_none() {
+        return timing;
+    }
+    Timing {
+        batch: 1,
+        repeats: 1,
+        gated: timing.gated,
+        is_warm: false,
+        site_visits: None,
     }
 }
 

@@ -23,7 +23,7 @@ pub(super) struct SpeedGroup {
 
 impl SanitizerCase<'_> {
     /// A rough measure of the case's work, which is the product of its integers.
-    pub(super) fn size(&self) -> f64 {
+    pub fn size(&self) -> f64 {
         let mut values = self.case.values.clone();
         for (name, value) in &self.case.given {
             values.insert(name.clone(), (*value).into());

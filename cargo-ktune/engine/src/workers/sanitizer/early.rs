@@ -42,6 +42,9 @@ impl Sanitizer {
     /// Starts the first pass on each of `cases`, if the tool does not need the device.
     pub fn start_early(&self, cases: &[(SanitizerCase<'_>, Config)]) -> EarlyRuns {
         let mut early = EarlyRuns::default();
+        if self.has_whole_calls {
+            return early;
+        }
         let mut orders = Vec::new();
         for (case, config) in by_size(cases).into_iter().map(|index| &cases[index]) {
             let order = Order {
@@ -107,6 +110,7 @@ impl Order {
             pass: tool.passes().first()?,
             case: &case,
             config: self.config,
+            beside: &[],
             time_limit: time_limit(&*tool, self.has_verdict),
             may_end_early: self.eval.has_other_sites,
         }))

@@ -1,7 +1,7 @@
 //! Runs a candidate under the sanitizer of its backend, where one is installed.
 //!
 //! A candidate is rejected only for a fault that the default does not show too. Whatever keeps a
-//! sanitizer from running either of them gives a note, and never a verdict.
+//! sanitizer from seeing a fault gives a note, and never a verdict.
 
 mod address;
 mod case;
@@ -13,11 +13,13 @@ mod program;
 mod run;
 mod select;
 mod tool;
+mod whole_call;
 
 pub use case::SanitizerCase;
 pub use early::EarlyRuns;
 pub use program::{ProgramSanitizer, SanitizedRun};
 pub use select::is_sanitizer;
+pub use whole_call::CallVerdict;
 
 use super::slots::DeviceSlot;
 use crate::error::Result;
@@ -47,6 +49,28 @@ pub enum Sanitized {
     NotRun { note: Option<String> },
 }
 
+impl Sanitized {
+    /// The verdict if the run that would confirm or clear `finding` has failed.
+    fn of_suspicion(
+        tool: &dyn Tool,
+        case: &SanitizerCase<'_>,
+        config: Config,
+        finding: &Finding,
+    ) -> Self {
+        let name = tool.name();
+        if !tool.is_often_mistaken(finding) {
+            let message =
+                format!("{name} suspects {finding}, and cannot run far enough to clear it");
+            return Self::Found { message };
+        }
+        let candidate = case.eval.space.describe(config);
+        let note = format!(
+            "{name} suspects {candidate} of {finding}, but cannot run far enough to be sure"
+        );
+        Self::NotRun { note: Some(note) }
+    }
+}
+
 /// Sanitizes the candidates of one site on one device. It remembers what the default shows on each
 /// case, and what has kept the tool from running.
 pub struct Sanitizer {
@@ -65,6 +89,8 @@ pub struct Sanitizer {
     spent: Duration,
     /// What has been started ahead of the present check.
     early_runs: EarlyRuns,
+    /// Whether a call of several sites runs to its end, however slow it is.
+    has_whole_calls: bool,
 }
 
 /// The [`Outcome`] of the default, without its log, which may be large.
@@ -87,7 +113,7 @@ enum Comparison {
 }
 
 impl Sanitizer {
-    pub fn new(slot: &DeviceSlot, monitor: &Monitor) -> Self {
+    pub fn new(slot: &DeviceSlot, monitor: &Monitor, has_whole_calls: bool) -> Self {
         Self {
             slot: slot.clone(),
             monitor: monitor.clone(),
@@ -97,6 +123,7 @@ impl Sanitizer {
             too_large: HashMap::new(),
             spent: Duration::ZERO,
             early_runs: EarlyRuns::default(),
+            has_whole_calls,
         }
     }
 
@@ -138,7 +165,11 @@ impl Sanitizer {
         config: Config,
         has_verdict: bool,
     ) -> Result<Sanitized> {
-        let time_limit = time_limit(tool, has_verdict);
+        let time_limit = if self.has_whole_calls {
+            tool.time_limit() * TIME_FACTOR_FOR_SUSPECTS
+        } else {
+            time_limit(tool, has_verdict)
+        };
         let not_run = |obstacle: &Obstacle| match obstacle {
             Obstacle::TooLarge if has_verdict => Sanitized::NotRun { note: None },
             _ => Sanitized::NotRun {
@@ -161,8 +192,9 @@ impl Sanitizer {
                 pass: &pass,
                 case,
                 config,
+                beside: &[],
                 time_limit,
-                may_end_early: case.eval.has_other_sites,
+                may_end_early: case.eval.has_other_sites && !self.has_whole_calls,
             };
             match self.judge(run)? {
                 Comparison::Clean => {}
@@ -172,12 +204,10 @@ impl Sanitizer {
                     });
                 }
                 Comparison::Undecided(finding) => {
-                    let candidate = case.eval.space.describe(config);
-                    let note = format!(
-                        "{name} suspects {candidate} of {finding}, but cannot run far enough to be \
-                         sure"
-                    );
-                    verdict = Sanitized::NotRun { note: Some(note) };
+                    verdict = Sanitized::of_suspicion(tool, case, config, &finding);
+                    if matches!(verdict, Sanitized::Found { .. }) {
+                        break;
+                    }
                 }
                 Comparison::Blocked(_) if pass.is_optional => break,
                 Comparison::Blocked(obstacle) => {
@@ -220,10 +250,8 @@ impl Sanitizer {
                         Comparison::Suspect(confirmed, log)
                     }
                 }
-                Comparison::Blocked(obstacle) => {
-                    self.record_obstacle(run.case, run.config, false, &obstacle);
-                    Comparison::Undecided(suspected[0].clone())
-                }
+                // The runner-up's first pass is much quicker, so this is no obstacle to that.
+                Comparison::Blocked(_) => Comparison::Undecided(suspected[0].clone()),
                 other => other,
             };
         }
@@ -266,6 +294,7 @@ impl Sanitizer {
         let time_limit = run.tool.time_limit() * TIME_FACTOR_FOR_SUSPECTS;
         let of_default = Run {
             config: run.case.eval.space.baseline(),
+            beside: &[],
             time_limit,
             may_end_early: false,
             ..*run

@@ -201,26 +201,26 @@ impl Tool for Oclgrind {
 
     fn second_opinion(&self, pass: &Pass, suspected: &Finding, log: &str) -> Option<Pass> {
         let mode = Mode::of(pass);
-        // A later launch may have gone astray on data that the skipped work-groups never wrote.
-        let first_launch = log.split(END_OF_LAUNCH).next().unwrap_or(log);
-        if mode.is_quick && !suspected.is_among(&self.findings(first_launch)) {
-            return Some(self.pass(Mode {
-                is_optimised: false,
-                is_quick: false,
-                ..mode
-            }));
-        }
         // The optimiser adds loads whose values go unused, but never one that is out of bounds.
         let is_out_of_bounds = [INVALID_READ, INVALID_WRITE].contains(&suspected.kind.as_str());
-        let is_certain = !mode.is_optimised || (is_out_of_bounds && !suspected.lines.is_empty());
-        if is_certain {
-            None
-        } else {
-            Some(self.pass(Mode {
+        let may_be_the_optimisers =
+            mode.is_optimised && (!is_out_of_bounds || suspected.lines.is_empty());
+        // A later launch may have gone astray on data that the skipped work-groups never wrote.
+        let first_launch = log.split(END_OF_LAUNCH).next().unwrap_or(log);
+        let may_lack_data = mode.is_quick && !suspected.is_among(&self.findings(first_launch));
+        // The quicker question is settled first.
+        (may_be_the_optimisers || may_lack_data).then(|| {
+            self.pass(Mode {
                 is_optimised: false,
+                is_quick: mode.is_quick && may_be_the_optimisers,
                 ..mode
-            }))
-        }
+            })
+        })
+    }
+
+    /// The skipped work-groups leave most of each output unset.
+    fn is_often_mistaken(&self, suspected: &Finding) -> bool {
+        suspected.kind == UNINITIALISED
     }
 
     /// Oclgrind lacks some instructions that its own optimiser makes, and cannot track values

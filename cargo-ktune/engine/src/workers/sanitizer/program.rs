@@ -143,8 +143,9 @@ impl ProgramSanitizer<'_> {
     ) -> Result<Option<Sanitized>> {
         let name = subject.tool.name();
         let undecided = |finding: &Finding| {
-            let note = format!("{name} suspects {finding}, but cannot run far enough to be sure");
-            Ok(Some(Sanitized::NotRun { note: Some(note) }))
+            let Subject { case, config, .. } = *subject;
+            let verdict = Sanitized::of_suspicion(&*subject.tool, case, config, finding);
+            Ok(Some(verdict))
         };
         loop {
             let is_own = |finding: &&Finding| !finding.is_among(&default.findings);

@@ -9,7 +9,7 @@ use crate::monitor::Monitor;
 use crate::plan::{Steering, Transcript, Workload};
 use crate::workers::slots::DeviceSlot;
 use crate::workers::worker::Worker;
-use ktune::__private::tuning::{DeviceInfo, Request};
+use ktune::__private::tuning::{Candidate, DeviceInfo, Request};
 use ktune_search::space::Config;
 use ktune_search::trial::{Fault, Status, Verdict};
 use std::time::{Duration, Instant};
@@ -26,6 +26,8 @@ pub struct Run<'a> {
     pub pass: &'a Pass,
     pub case: &'a SanitizerCase<'a>,
     pub config: Config,
+    /// What the call's other targets run, in place of their defaults.
+    pub beside: &'a [Candidate],
     pub time_limit: Duration,
     /// Whether a slow call may end with a visit of the target, before its other sites have run.
     pub may_end_early: bool,
@@ -53,7 +55,7 @@ pub enum Obstacle {
 }
 
 impl Run<'_> {
-    /// A hash of all that the outcome depends on.
+    /// A hash of all that the outcome depends on, if the other targets run their defaults.
     pub fn id(&self) -> String {
         let SanitizerCase {
             workload,
@@ -165,6 +167,7 @@ impl Run<'_> {
         let limits = limits.with_run(limits.run.saturating_sub(spent));
         let request = Request::Launch {
             candidate,
+            beside: self.beside.to_vec(),
             enough_seconds: self.may_end_early.then_some(ENOUGH_SECONDS),
         };
         match reached {

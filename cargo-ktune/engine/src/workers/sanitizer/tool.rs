@@ -33,6 +33,12 @@ pub trait Tool {
         None
     }
 
+    /// Whether a quick pass so often reports this of a sound kernel that it counts only once a second
+    /// opinion has confirmed it. Any other suspicion stands until one has cleared it.
+    fn is_often_mistaken(&self, _suspected: &Finding) -> bool {
+        false
+    }
+
     /// The pass to try where this one has failed for another reason than time.
     fn fallback(&self, _pass: &Pass) -> Option<Pass> {
         None

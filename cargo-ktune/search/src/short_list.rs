@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 /// The members are chosen to serve this many simulated devices.
 const SIMULATED_DEVICES: usize = 1024;
 /// By about this much, the logarithm of a time on such a device differs from that on this one.
-const DEVIATION: f32 = 0.3;
+const DEVIATION: f32 = 0.4;
 /// Configurations that are much closer than this [`distance`] gain or lose alike on such a device.
 const LENGTH_SCALE: f64 = 3.0;
 /// This keeps the matrix of correlations positive definite.

@@ -5,7 +5,7 @@ use super::domain::KeyResults;
 use super::log::{CheckLog, ProbeResult};
 use super::probes::Probe;
 use super::request::{self, CheckRequest, Serves};
-use crate::results::{DeviceResults, Evidence, Failed, Key};
+use crate::results::{self, Defines, DeviceResults, Evidence, Failed, Key};
 use crate::session::problem::is_rule_default;
 use crate::session::state::ProblemState;
 use ktune_search::space::Values;
@@ -63,7 +63,12 @@ impl<'f> Findings<'f> {
     pub fn first_refusal(self, config: &Values) -> Option<String> {
         let mut results = self.probe_results(config);
         let (probe, _) = results.find(|(_, result)| matches!(result, ProbeResult::Refused))?;
-        Some(probe.label())
+        // One case may reach several keys, of which the configuration serves some.
+        if probe.companions.is_empty() || probe.key.is_empty() {
+            Some(probe.label())
+        } else {
+            Some(results::label(&Defines::new(), &probe.key))
+        }
     }
 
     /// Where `config` may run, by what has been seen here. `won_keys` are the keys that it has won.

@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -89,6 +90,10 @@ def crate_for(side: str, program: Path) -> Path:
     (crate / "src").mkdir(exist_ok=True)
     if (crate / "main.rs").exists():
         (crate / "main.rs").rename(crate / "src" / "main.rs")
+    if side == "baseline":
+        # The first release has no `outputs(..)`.
+        for source in (crate / "src").rglob("*.rs"):
+            source.write_text(re.sub(r",\s*outputs\(\w+\)", "", source.read_text()))
     runtime = SIDES[side][1] / "ktune-runtime"
     (crate / "Cargo.toml").write_text(
         '[workspace]\n[package]\nname = "raced"\nedition = "2024"\n[dependencies]\nopencl3 = "0.12"\n'

@@ -38,23 +38,24 @@ fn launch(queue: &CommandQueue, kernel: &Kernel, buffers: &[&Floats], sizes: &[u
     kernels(dense = "network.cl"),
     params(GROUP_X = [16, 4, 32], GROUP_Y = [16, 1, 4], WIDTH = [1, 4, 8, 16]),
     require(outputs % WIDTH == 0),
-    key(rows, inputs, outputs)
+    key(rows, inputs, outputs),
+    outputs(y)
 )]
 fn multiply(queue: &CommandQueue, x: &Floats, weights: &Floats, y: &mut Floats, rows: usize, inputs: usize, outputs: usize) -> ktune::Result {
     launch(queue, &dense.load()?, &[x, weights, y], &[rows, inputs, outputs], [outputs / WIDTH, rows], [GROUP_X, GROUP_Y])
 }
 
-#[ktune::tunable(device = queue, kernels(centre = "network.cl"), params(LANES = [64, 4, 16]), key(rows))]
+#[ktune::tunable(device = queue, kernels(centre = "network.cl"), params(LANES = [64, 4, 16]), key(rows), outputs(x))]
 fn centre_rows(queue: &CommandQueue, x: &mut Floats, rows: usize) -> ktune::Result {
     launch(queue, &centre.load()?, &[x], &[NARROW], [rows * LANES, 1], [LANES, 1])
 }
 
-#[ktune::tunable(device = queue, kernels(activate = "network.cl"), params(GROUP = [256, 32]), key(len))]
+#[ktune::tunable(device = queue, kernels(activate = "network.cl"), params(GROUP = [256, 32]), key(len), outputs(x))]
 fn squash(queue: &CommandQueue, x: &mut Floats, len: usize) -> ktune::Result {
     launch(queue, &activate.load()?, &[x], &[len], [len, 1], [GROUP, 1])
 }
 
-#[ktune::tunable(device = queue, kernels(accumulate = "network.cl"), params(GROUP = [256, 32]), key(len))]
+#[ktune::tunable(device = queue, kernels(accumulate = "network.cl"), params(GROUP = [256, 32]), key(len), outputs(total))]
 fn add(queue: &CommandQueue, total: &mut Floats, x: &Floats, len: usize) -> ktune::Result {
     launch(queue, &accumulate.load()?, &[total, x], &[len], [len, 1], [GROUP, 1])
 }

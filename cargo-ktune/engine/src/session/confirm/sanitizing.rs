@@ -84,8 +84,13 @@ impl Runner<'_, '_> {
                 && (!has_failed || request.keys.contains(&all[index].key))
         });
 
+        // The run of the whole call with all the winners will have the declared case.
+        let is_left_for_later = all[smallest].eval.has_other_sites
+            && request.keys.contains(&all[smallest].key)
+            && derived.is_some()
+            && !self.session.sanitizes_whole_calls;
         let mut chosen = Vec::new();
-        if record.sanitized.is_empty() {
+        if record.sanitized.is_empty() && !is_left_for_later {
             chosen.push(smallest);
         }
         chosen.extend(derived.filter(|index| !record.sanitized.contains(index)));

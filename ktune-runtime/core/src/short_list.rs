@@ -6,9 +6,9 @@ use crate::rule::distance;
 
 /// The most configurations that a short list has.
 pub const MAX_LEN: usize = 16;
-/// A configuration that a device has not timed is taken to be at least this slow there, since that
-/// device's own search has found better ones.
-const MIN_TIME_IF_UNTIMED: f32 = 1.5;
+/// A configuration that a device has not timed is taken to be as slow there as the median member,
+/// and at least this slow, since that device's own search has found better ones.
+const MIN_TIME_IF_UNTIMED: f32 = 1.1;
 /// One that does not run on a device counts as this slow there.
 const TIME_IF_REFUSED: f32 = 20.0;
 

@@ -71,12 +71,12 @@ fn closures(t: &ktune::Tuner<ktune::Host>) -> Result<(), String> {
         t.tune(&mut *y, bound),
         t.tune(&mut *y, by_name),
         t.tune(&mut *y, |_| -> Result<(), Box<dyn Error + Send + Sync>> { Ok(fail()?) }),
-        t.outputs(&mut *y).expected(0).compare(|_, _| fail()).tune(|_| ()),
     ];
     for result in chained {
-        let message = said(result).replace(" (from the workload's own comparison)", "");
-        assert_eq!(message, "the layer failed: no room");
+        assert_eq!(said(result), "the layer failed: no room");
     }
+    let compared = t.outputs(&mut *y).expected(0).compare(|_, _| fail()).tune(|_| ());
+    assert_eq!(said(compared), "the layer failed: no room (from the workload's own comparison)");
     assert_eq!(said(t.tune(&mut *y, |_| Err::<(), _>(OnlyDebug(7.into())))), "OnlyDebug(7)");
     assert!(said(t.tune(&mut *y, |_| Err::<(), _>(Silent))).contains("Silent"));
 
